@@ -1,0 +1,1 @@
+meshplan_library(base PUBLIC absl::status absl::statusor absl::strings absl::str_format)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "absl/strings/string_view.h"
+
+namespace meshplan {
+
+// A file as people save it, as clean UTF-8: no BOM, "\n" line ends, UTF-16 decoded, and bytes that
+// are not UTF-8 read as Latin-1.
+std::string CleanText(absl::string_view bytes);
+
+// A user's text, fit for a message: in single quotes, on one line, and short.
+std::string Quoted(absl::string_view text);
+
+// A name reduced to its lower-case letters and digits, so that "DGX_H100" matches "dgx-h100".
+std::string FoldName(absl::string_view name);
+
+// The known name that `name` most likely misspells, or nothing if none is close.
+std::string ClosestName(absl::string_view name, std::span<const std::string> known);
+
+// "; did you mean 'x'?" for that name, or nothing.
+std::string DidYouMean(absl::string_view name, std::span<const std::string> known);
+
+}  // namespace meshplan

@@ -1,0 +1,1 @@
+meshplan_test(base meshplan_base)
