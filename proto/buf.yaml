@@ -1,0 +1,9 @@
+version: v2
+lint:
+  use:
+    - STANDARD
+    - COMMENTS
+  service_suffix: Planner
+breaking:
+  use:
+    - FILE
