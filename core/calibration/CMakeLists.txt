@@ -1,0 +1,1 @@
+meshplan_library(calibration PUBLIC meshplan_estimate meshplan_frameworks)

@@ -1,0 +1,1 @@
+meshplan_library(cluster PUBLIC meshplan_base)

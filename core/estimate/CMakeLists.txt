@@ -1,0 +1,1 @@
+meshplan_library(estimate PUBLIC meshplan_ops)

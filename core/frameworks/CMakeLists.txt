@@ -1,0 +1,1 @@
+meshplan_library(frameworks PUBLIC meshplan_layout)

@@ -1,0 +1,1 @@
+meshplan_library(job PUBLIC meshplan_model)

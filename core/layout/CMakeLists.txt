@@ -1,0 +1,1 @@
+meshplan_library(layout PUBLIC meshplan_job meshplan_cluster)

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/base/numbers.h"
+#include "core/job/job.h"
+#include "core/layout/layout.h"
+
+// A job's options are wishes: each acts only on layouts that allow it. The estimator and the
+// exports both ask here, so that a plan launches with exactly what was estimated.
+namespace meshplan {
+
+// Whether an FSDP, and not a plain or distributed optimizer, holds the model's state.
+inline bool UsesFsdp(const Job& job, const Layout& layout) {
+  if (job.framework.name == FrameworkName::kMegatron) {
+    return layout.zero_stage >= 2 || job.framework.fsdp != FsdpKind::kWhenNeeded;
+  }
+  return job.framework.name == FrameworkName::kFsdp;
+}
+
+inline bool OverlapsTp(const Job& job, const Sharding& sharding) {
+  return job.overlap.tp && sharding.sequence_parallel && sharding.tp > 1 &&
+         job.kernels.transformer_engine && job.framework.name == FrameworkName::kMegatron;
+}
+
+// DeepEP and HybridEP need more than one rank to exchange tokens with.
+inline Dispatcher ActiveDispatcher(const Job& job, const Sharding& sharding) {
+  const bool flex = job.routing.dispatcher >= Dispatcher::kDeepEp;
+  return flex && sharding.ep * sharding.etp == 1 ? Dispatcher::kAllToAll : job.routing.dispatcher;
+}
+
+inline Overlap ActiveOverlap(const Job& job, const Layout& layout) {
+  const Moe* moe = job.model.Find<Moe>();
+  const bool exchanges = moe != nullptr && job.routing.dispatcher != Dispatcher::kAllGather;
+  Overlap active = job.overlap;
+  active.param_gather &= active.grad_reduce && layout.zero_stage >= 1;
+  active.tp = OverlapsTp(job, layout);
+  active.pp &= layout.vpp > 1;
+  active.ep &= exchanges && layout.ep > 1 && (layout.pp == 1 || layout.vpp > 1) &&
+               !layout.recompute.whole_layers() && !(layout.recompute.modules & kRecomputeMoe) &&
+               job.precision.dtype != Dtype::kFp32 && job.model.mtp_layers <= 1;
+  active.shared_experts &= exchanges && moe->shared_width > 0 && !active.ep &&
+                           !(layout.recompute.modules & kRecomputeSharedExperts);
+  active.delay_weight_grads &= active.ep;
+  return active;
+}
+
+inline int64_t PaddedVocabSize(const Job& job, int tp) {
+  if (job.padded_vocab_size > 0) return job.padded_vocab_size;
+  return RoundUp<int64_t>(job.model.vocab_size, int64_t{job.vocab_multiple} * tp);
+}
+
+}  // namespace meshplan

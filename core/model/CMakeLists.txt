@@ -1,0 +1,1 @@
+meshplan_library(model PUBLIC meshplan_base)

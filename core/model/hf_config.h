@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/base/status.h"
+#include "core/model/model.h"
+
+namespace meshplan {
+
+// Reads the bytes of a Hugging Face config.json into a valid model.
+absl::StatusOr<Model> ReadHfConfig(absl::string_view bytes, Warnings& warnings);
+
+}  // namespace meshplan

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/model/model.h"
+
+namespace meshplan {
+
+// Of the text decoder as published: tied weights once, no padding, MTP layers or buffers.
+struct ParameterCount {
+  int64_t total = 0;
+  int64_t active = 0;  // those that one token meets
+};
+
+ParameterCount CountParameters(const Model& model);
+
+}  // namespace meshplan

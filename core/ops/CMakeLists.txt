@@ -1,0 +1,1 @@
+meshplan_library(ops PUBLIC meshplan_layout)

@@ -1,0 +1,1 @@
+meshplan_library(search PUBLIC meshplan_estimate)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/estimate/estimate.h"
+
+namespace meshplan {
+
+struct Fix {
+  std::string change;  // for people
+  Layout layout;
+  Estimate estimate;
+  double slowdown = 0;  // step time over the original's, less 1
+};
+
+// The smallest legal changes that bring a layout within the budget, on the same GPUs, fastest
+// first. Offload is among them when little else fits.
+std::vector<Fix> SuggestFixes(const Job& job, const Cluster& cluster, const Layout& layout,
+                              int64_t budget_bytes);
+
+}  // namespace meshplan
