@@ -1,0 +1,48 @@
+#!/usr/bin/env python3
+"""Holds the #include lines of the given files to the project's layering."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+PROTO = "meshplan/v1/"
+MODEL = ("core/base/", "core/model/")
+LAYOUT = (*MODEL, "core/cluster/", "core/job/", "core/layout/")
+ESTIMATE = (*LAYOUT, "core/ops/", "core/estimate/")
+CLIENT = ("core/base/", "client/", PROTO)
+
+# What a file may include, by the first entry that its path starts with.
+ALLOWED: dict[str, tuple[str, ...]] = {
+    "core/base/": ("core/base/",),
+    "core/model/": MODEL,
+    "core/cluster/": ("core/base/", "core/cluster/"),
+    "core/job/": (*MODEL, "core/job/"),
+    "core/layout/": LAYOUT,
+    "core/ops/": (*LAYOUT, "core/ops/"),
+    "core/estimate/": ESTIMATE,
+    "core/search/": (*ESTIMATE, "core/search/"),
+    "core/frameworks/": (*LAYOUT, "core/frameworks/"),
+    "core/calibration/": (*ESTIMATE, "core/frameworks/", "core/calibration/"),
+    "server/main.cc": ("core/", "server/", PROTO, "client/web/"),
+    "server/": ("core/", "server/", PROTO),
+    "client/cli/main.cc": (*CLIENT, "server/"),
+    "client/": CLIENT,
+    "tests/": ("",),
+}
+OURS = ("core/", "server/", "client/", "tests/", "deploy/", "meshplan/", ".")
+TRANSPORT = ("grpc", "google/protobuf/")
+INCLUDE = re.compile(r'\s*#\s*include\s*["<](.+?)[">]')
+
+
+def violations(path: str) -> Iterator[str]:
+    allowed = next((rule for start, rule in ALLOWED.items() if path.startswith(start)), ())
+    guarded = OURS + TRANSPORT if path.startswith("core/") else OURS
+    for number, line in enumerate(Path(path).read_text().splitlines(), start=1):
+        include = INCLUDE.match(line)
+        if include and include[1].startswith(guarded) and not include[1].startswith(allowed):
+            yield f"{path}:{number}: may not include {include[1]}, only {', '.join(allowed)}"
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(line for path in sys.argv[1:] for line in violations(path)) or None)
