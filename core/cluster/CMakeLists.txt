@@ -1,1 +1,8 @@
-meshplan_library(cluster PUBLIC meshplan_base)
+find_package(yaml-cpp CONFIG REQUIRED)
+
+meshplan_library(cluster PUBLIC meshplan_base PRIVATE yaml-cpp)
+
+file(GLOB presets CONFIGURE_DEPENDS presets/*.yaml)
+file(GLOB devices CONFIGURE_DEPENDS devices/*.yaml)
+meshplan_embed(meshplan_cluster EmbeddedPresets ${presets})
+meshplan_embed(meshplan_cluster EmbeddedDevices ${devices})

@@ -16,6 +16,9 @@ enum class Transport { kScaleUp, kPcie, kRdma, kTcp };
 enum class Topology { kSwitched, kFullMesh, kTorus };
 enum class CollectiveLibrary { kNccl, kMscclpp };
 
+// Whether a link of this kind runs through a NIC.
+constexpr bool IsNetwork(Transport transport) { return transport >= Transport::kRdma; }
+
 struct Device {
   std::string name;
   Architecture architecture = Architecture::kHopper;

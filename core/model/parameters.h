@@ -14,4 +14,7 @@ struct ParameterCount {
 
 ParameterCount CountParameters(const Model& model);
 
+// One layer, with its norms and all its experts.
+int64_t CountLayerParameters(const Model& model, const LayerKind& kind);
+
 }  // namespace meshplan

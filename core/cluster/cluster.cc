@@ -1,0 +1,202 @@
+#include "core/cluster/cluster.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/limits.h"
+#include "core/base/numbers.h"
+#include "core/base/text.h"
+
+namespace meshplan {
+namespace {
+
+constexpr size_t kMaxTiers = 8;
+constexpr size_t kMaxTorusAxes = 6;
+constexpr size_t kMaxTextBytes = 1024;
+constexpr size_t kMaxSiteEntries = 256;
+constexpr double kMinLinkRate = 1e5;  // bytes a second
+constexpr double kMaxLinkRate = 1e15;
+
+struct FigureRange {
+  absl::string_view field;
+  double value;
+  double min;
+  double max;
+  bool optional = false;  // 0 is allowed too
+};
+
+absl::Status CheckFigures(absl::string_view part, std::initializer_list<FigureRange> figures) {
+  for (const FigureRange& figure : figures) {
+    if (figure.value >= figure.min && figure.value <= figure.max) continue;
+    if (figure.value == 0 && figure.optional) continue;
+    const std::string cause =
+        figure.value == 0 ? "is missing or 0" : absl::StrCat(figure.value, " is out of range");
+    return BadInput(absl::StrCat("cluster.", part, figure.field),
+                    absl::StrCat(cause, "; give ", figure.min, " to ", figure.max));
+  }
+  return absl::OkStatus();
+}
+
+// These texts end up in tables and in job scripts' directives, which have no way to quote a line
+// break.
+absl::Status CheckOneLine(absl::string_view field, absl::string_view text) {
+  if (text.size() <= kMaxTextBytes && std::ranges::none_of(text, absl::ascii_iscntrl)) {
+    return absl::OkStatus();
+  }
+  return BadInput(
+      absl::StrCat("cluster.", field),
+      absl::StrCat(Quoted(text), " must be one line of at most ", kMaxTextBytes, " bytes"));
+}
+
+absl::Status CheckDevice(const Device& device) {
+  RETURN_IF_ERROR(CheckOneLine("device.name", device.name));
+  return CheckFigures(
+      "device.", {{"memory_bytes", static_cast<double>(device.memory_bytes), kMiB, 1e15},
+                  {"hbm_bytes_per_second", device.hbm_bytes_per_second, 1e9, 1e16},
+                  {"flops_16bit", device.flops_16bit, 1e10, 1e20},
+                  {"flops_8bit", device.flops_8bit, 1e10, 1e20, true},
+                  {"flops_4bit", device.flops_4bit, 1e10, 1e20, true},
+                  {"sm_count", static_cast<double>(device.sm_count), 1, 1e5},
+                  {"host_link_bytes_per_second", device.host_link_bytes_per_second, kMinLinkRate,
+                   kMaxLinkRate}});
+}
+
+absl::Status CheckTorus(const Tier& tier, int gpus, const std::string& field) {
+  if (tier.topology != Topology::kTorus) {
+    return tier.torus_axes.empty() ? absl::OkStatus()
+                                   : BadInput(field, "only a torus has axes; remove them");
+  }
+  double devices = 1;
+  for (const int axis : tier.torus_axes) devices *= std::max(axis, 0);
+  if (tier.torus_axes.empty() || tier.torus_axes.size() > kMaxTorusAxes || devices == 0) {
+    return BadInput(field, absl::StrCat("give 1 to ", kMaxTorusAxes, " lengths, such as [16, 16]"));
+  }
+  if (devices == gpus) return absl::OkStatus();
+  return BadInput(field, absl::StrCat("the axes hold ", devices, " devices; make the tier's gpus, ",
+                                      "or max_gpus for the last tier, the same"));
+}
+
+absl::Status CheckDomain(const Cluster& cluster, size_t index, const std::string& field) {
+  const int gpus = cluster.tiers[index].gpus;
+  const int inner = index > 0 ? cluster.tiers[index - 1].gpus : 1;
+  const bool last = index + 1 == cluster.tiers.size();
+  if (gpus == 0) {
+    return last ? absl::OkStatus()
+                : BadInput(field, "is missing; only the last tier may join all GPUs");
+  }
+  if (gpus <= inner || gpus % inner != 0) {
+    return BadInput(field, absl::StrCat(gpus, " is not a larger multiple of the ", inner,
+                                        " inside it; list tiers from the fastest link outward"));
+  }
+  if (gpus % cluster.gpus_per_node != 0 && cluster.gpus_per_node % gpus != 0) {
+    return BadInput(field, absl::StrCat(gpus, " cuts across nodes of ", cluster.gpus_per_node,
+                                        " GPUs; give a divisor or a multiple of that"));
+  }
+  if (last && (cluster.max_gpus == 0 || cluster.max_gpus > gpus)) {
+    return BadInput(field, absl::StrCat("no link joins more than ", gpus, " GPUs; add a tier ",
+                                        "beyond it, or set max_gpus to ", gpus));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckTiers(const Cluster& cluster) {
+  if (cluster.tiers.empty() || cluster.tiers.size() > kMaxTiers) {
+    return BadInput("cluster.tiers", absl::StrCat("give 1 to ", kMaxTiers,
+                                                  " tiers of links, from the fastest outward"));
+  }
+  for (size_t i = 0; i < cluster.tiers.size(); ++i) {
+    const Tier& tier = cluster.tiers[i];
+    const std::string part = absl::StrCat("tiers[", i, "].");
+    RETURN_IF_ERROR(CheckOneLine(part + "name", tier.name));
+    RETURN_IF_ERROR(CheckFigures(
+        part, {{"gpus", static_cast<double>(tier.gpus), 2, limits::kGpus, true},
+               {"gpu_bytes_per_second", tier.gpu_bytes_per_second, kMinLinkRate, kMaxLinkRate}}));
+    RETURN_IF_ERROR(CheckDomain(cluster, i, absl::StrCat("cluster.", part, "gpus")));
+    RETURN_IF_ERROR(CheckTorus(tier, tier.gpus > 0 ? tier.gpus : cluster.max_gpus,
+                               absl::StrCat("cluster.", part, "torus_axes")));
+  }
+  return absl::OkStatus();
+}
+
+bool IsVariableName(absl::string_view name) {
+  const auto allowed = [](char letter) { return absl::ascii_isalnum(letter) || letter == '_'; };
+  return !name.empty() && name.size() <= kMaxTextBytes && !absl::ascii_isdigit(name[0]) &&
+         std::ranges::all_of(name, allowed);
+}
+
+absl::Status CheckSite(const Site& site) {
+  RETURN_IF_ERROR(CheckOneLine("site.partition", site.partition));
+  RETURN_IF_ERROR(CheckOneLine("site.constraint", site.constraint));
+  RETURN_IF_ERROR(CheckFigures(
+      "site.", {{"max_job_nodes", static_cast<double>(site.max_job_nodes), 0, limits::kGpus}}));
+  if (site.modules.size() + site.env.size() > kMaxSiteEntries) {
+    return BadInput("cluster.site",
+                    absl::StrCat("give at most ", kMaxSiteEntries, " modules and variables"));
+  }
+  for (const std::string& name : site.modules) RETURN_IF_ERROR(CheckOneLine("site.modules", name));
+  for (const auto& [name, value] : site.env) {
+    if (!IsVariableName(name)) {
+      return BadInput("cluster.site.env", absl::StrCat(Quoted(name), " is no variable's name; use ",
+                                                       "letters, digits and underscores"));
+    }
+    RETURN_IF_ERROR(CheckOneLine("site.env", value));
+  }
+  return absl::OkStatus();
+}
+
+// The tier that `field` of a request adjusts.
+absl::StatusOr<Tier*> NetworkTier(absl::string_view field, Cluster& cluster) {
+  if (cluster.tiers.empty() || !IsNetwork(cluster.tiers.back().transport)) {
+    return BadInput(field, absl::StrCat(Quoted(cluster.name), " has no RDMA or TCP network to ",
+                                        "adjust; describe its tiers in a cluster file"));
+  }
+  return &cluster.tiers.back();
+}
+
+}  // namespace
+
+absl::Status Validate(const Cluster& cluster) {
+  RETURN_IF_ERROR(CheckOneLine("name", cluster.name));
+  RETURN_IF_ERROR(CheckOneLine("description", cluster.description));
+  RETURN_IF_ERROR(CheckDevice(cluster.device));
+  RETURN_IF_ERROR(CheckFigures(
+      "", {{"gpus_per_node", static_cast<double>(cluster.gpus_per_node), 1, 1024},
+           {"max_gpus", static_cast<double>(cluster.max_gpus), 0, limits::kGpus},
+           {"host_memory_bytes", static_cast<double>(cluster.host_memory_bytes), kMiB, 1e16, true},
+           {"price_per_gpu_hour", cluster.price_per_gpu_hour, 0, 1e12},
+           {"failures_per_1000_node_days", cluster.failures_per_1000_node_days, 0, 1e4}}));
+  RETURN_IF_ERROR(CheckTiers(cluster));
+  RETURN_IF_ERROR(CheckSite(cluster.site));
+  for (const ConstantInfo& info : KnownConstants()) {
+    RETURN_IF_ERROR(CheckFigures(
+        "constants.", {{info.name, cluster.constants.*info.member, info.min, info.max}}));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetNodeNetworkGbps(double gigabits_per_second, Cluster& cluster) {
+  constexpr absl::string_view kField = "cluster.node_network_gbps";
+  if (!(gigabits_per_second >= 1 && gigabits_per_second <= 1e6)) {
+    return BadInput(kField,
+                    absl::StrCat(gigabits_per_second, " is out of range; give 1 to 1000000 ",
+                                 "gigabits a second for all of a node's NICs"));
+  }
+  ASSIGN_OR_RETURN(Tier* const network, NetworkTier(kField, cluster));
+  network->gpu_bytes_per_second =
+      gigabits_per_second * 1e9 / 8 / std::max(cluster.gpus_per_node, 1);
+  return absl::OkStatus();
+}
+
+absl::Status SetNetworkTransport(Transport transport, Cluster& cluster) {
+  constexpr absl::string_view kField = "cluster.transport";
+  if (!IsNetwork(transport)) return BadInput(kField, "between nodes, give rdma or tcp");
+  RETURN_IF_ERROR(NetworkTier(kField, cluster).status());
+  for (Tier& tier : cluster.tiers) {
+    if (IsNetwork(tier.transport)) tier.transport = transport;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace meshplan

@@ -1,0 +1,8 @@
+# Dense rates from stas00/ml-engineering@744d01e18b79.
+name: a100-40gb
+architecture: ampere
+memory: 40326 MiB  # what CUDA reports in users' logs
+hbm_bandwidth: 1555 GB/s
+flops_16bit: 312 TFLOP/s
+sm_count: 108
+host_bandwidth: 32 GB/s  # PCIe 4.0 x16

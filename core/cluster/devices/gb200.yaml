@@ -1,0 +1,10 @@
+# Dense rates from stas00/ml-engineering@744d01e18b79.
+name: gb200
+architecture: blackwell
+memory: 188730 MiB  # what CUDA reports in users' logs
+hbm_bandwidth: 8000 GB/s
+flops_16bit: 2500 TFLOP/s
+flops_8bit: 5000 TFLOP/s
+flops_4bit: 10000 TFLOP/s
+sm_count: 152
+host_bandwidth: 225 GB/s  # NVLink-C2C, which two GPUs share

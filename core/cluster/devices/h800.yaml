@@ -1,0 +1,3 @@
+# Taken to be an H100 in all but its NVLink; unverified.
+extends: h100-sxm
+name: h800

@@ -1,0 +1,1 @@
+meshplan_test(cluster meshplan_cluster)

@@ -1,0 +1,129 @@
+#include "core/cluster/cluster_file.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "core/base/numbers.h"
+#include "core/cluster/cluster_catalog.h"
+
+namespace meshplan {
+namespace {
+
+using ::testing::HasSubstr;
+
+Cluster ClusterOf(absl::string_view text) {
+  const absl::StatusOr<Cluster> cluster = ReadClusterFile(text);
+  EXPECT_TRUE(cluster.ok()) << cluster.status();
+  return cluster.value_or(Cluster{});
+}
+
+std::string RefusalOf(absl::string_view text) {
+  return std::string(ReadClusterFile(text).status().message());
+}
+
+constexpr absl::string_view kLabFile = R"(version: 1
+name: lab
+device: {extends: h100-sxm, memory: 94GiB}
+gpus_per_node: 4
+tiers:
+  - {gpus: 4, transport: scale-up, gpu_bandwidth: 450 GB/s}
+  - {transport: tcp, node_bandwidth: 400 Gb/s}
+constants:
+  gemm_efficiency: 0.5
+)";
+
+TEST(ClusterFile, ReadsUnitsDevicesAndConstants) {
+  const Cluster lab = ClusterOf(kLabFile);
+  EXPECT_EQ(lab.device.memory_bytes, 94 * kGiB);
+  EXPECT_EQ(lab.device.flops_16bit, 989e12);
+  ASSERT_EQ(lab.tiers.size(), 2);
+  EXPECT_EQ(lab.tiers[1].gpu_bytes_per_second, 12.5e9);
+  EXPECT_EQ(lab.tiers[1].transport, Transport::kTcp);
+  Constants expected = CatalogConstants(Architecture::kHopper);
+  expected.gemm_efficiency = 0.5;
+  EXPECT_EQ(lab.constants, expected);
+}
+
+TEST(ClusterFile, ReadsFilesAsPeopleSaveThem) {
+  const std::string saved = absl::StrCat(
+      "\xEF\xBB\xBF# caf\xE9\r\n---\r\n",
+      absl::StrReplaceAll(kLabFile,
+                          {{"\n", "  \r\n"}, {"gpus_per_node", "GPUs-per-node"}, {"tcp", "TCP"}}));
+  EXPECT_EQ(ClusterOf(saved), ClusterOf(kLabFile));
+}
+
+TEST(ClusterFile, ExtendingKeepsValidationOnlyForTheSameHardware) {
+  EXPECT_TRUE(ClusterOf("extends: dgx-h100\nprice_per_gpu_hour: 2").validated);
+  const Cluster slow = ClusterOf("extends: DGX_H100\nnetwork: {node_bandwidth: 800 Gbps}");
+  EXPECT_FALSE(slow.validated);
+  EXPECT_EQ(slow.name, "dgx-h100-custom");
+  EXPECT_EQ(slow.tiers.back().gpu_bytes_per_second, 12.5e9);
+}
+
+TEST(ClusterFile, TheNodeTierFollowsTheNode) {
+  EXPECT_EQ(ClusterOf("extends: dgx-h100\ngpus_per_node: 4").tiers[0].gpus, 4);
+  EXPECT_EQ(ClusterOf("extends: dgx-h100\ngpus_per_node: 1").tiers.size(), 1);
+}
+
+TEST(ClusterFile, ALastTierWithADomainBoundsTheMachine) {
+  EXPECT_EQ(ClusterOf("device: l40s\ngpus_per_node: 4\n"
+                      "tiers: [{gpus: 4, transport: pcie, gpu_bandwidth: 32 GB/s}]")
+                .max_gpus,
+            4);
+}
+
+TEST(ClusterFile, RefusalsNameTheKeyAndTheRemedy) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"gpu_per_node: 4", "line 2: unknown key 'gpu_per_node'; did you mean 'gpus_per_node'?"},
+      {"max_gpus: 8\nmax_gpus: 16", "'max_gpus' is also on line 2"},
+      {"max_gpus: 8\nMax-GPUs: 16", "is also on line 3"},
+      {"max_gpus: 8.5", "not a whole number"},
+      {"device: h10-sxm", "did you mean 'h100-sxm'?"},
+      {"device: {memory: 80}", "cluster.device.memory: line 2: '80' is not a size with its unit"},
+      {"network: {node_bandwidth: 400 gb/s}", "400 Gb/s (bits)"},
+      {"network: {transport: pcie}", "give rdma or tcp"},
+      {"price_per_gpu_hour: .nan", "is not a number"},
+      {"price_per_gpu_hour: inf", "is not a number"},
+      {"constants: {gem_efficiency: 0.5}", "did you mean 'gemm_efficiency'?"},
+      {"constants: {gemm_efficiency: 2}", "out of range"},
+      {"site: {partition: \"a\\nb\"}", "must be one line"},
+      {"site: {env: {A B: c}}", "no variable's name"},
+      {"tiers: [{gpus: 6, transport: pcie, gpu_bandwidth: 1 GB/s}]", "cuts across nodes"},
+      {"tiers: [{transport: rdma}]", "give gpu_bandwidth or node_bandwidth"},
+      {"version: 2", "use a newer meshplan"},
+      {"---\nname: other", "a second document"},
+  };
+  for (const auto& [text, message] : cases) {
+    EXPECT_THAT(RefusalOf(absl::StrCat("extends: dgx-h100\n", text)), HasSubstr(message));
+  }
+  EXPECT_THAT(RefusalOf(""), HasSubstr("no cluster file"));
+  EXPECT_THAT(RefusalOf("name: lab"), HasSubstr("cluster.device: is missing"));
+}
+
+TEST(ClusterFile, BoundsNodesAndDepth) {
+  EXPECT_THAT(RefusalOf("a: &a [*a]"), HasSubstr("aliases"));
+  EXPECT_THAT(RefusalOf(std::string(5000, '[')), HasSubstr("nested too deeply"));
+  EXPECT_THAT(RefusalOf(","), HasSubstr("too many values"));
+  EXPECT_THAT(RefusalOf(std::string(1 << 20, ' ')), HasSubstr("KiB"));
+}
+
+TEST(ClusterFile, WrittenFilesReadBackExactly) {
+  Cluster odd = ClusterOf(kLabFile);
+  odd.name = "null";
+  odd.description = "\"quoted\": #1, caf\xC3\xA9 \\";
+  odd.device.memory_bytes += 1;
+  odd.tiers[1].gpu_bytes_per_second = 1e11 / 3;
+  odd.failures_per_1000_node_days = 0;
+  odd.constants.launch_seconds = 1e-4 / 7;
+  odd.site = {.modules = {"a, b"}, .env = {{"null", ""}, {"B", "$(x)"}}};
+  EXPECT_EQ(ClusterOf(WriteClusterFile(odd)), odd);
+  for (const std::string& name : CatalogClusterNames()) {
+    const Cluster preset = CatalogCluster(name).value();
+    EXPECT_EQ(ClusterOf(WriteClusterFile(preset)), preset) << name;
+  }
+}
+
+}  // namespace
+}  // namespace meshplan
