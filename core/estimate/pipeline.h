@@ -1,6 +1,5 @@
 #pragma once
 
-#include <memory>
 #include <span>
 #include <vector>
 
@@ -52,25 +51,31 @@ struct TimedPass {
   double end_seconds = 0;
 };
 
-// The order of one step's passes, worked out once and replayed for any costs. Spans have one entry
+// One step of a pipeline, replayed for any costs; free to construct and copy. Spans have one entry
 // for each of the pp x vpp chunks. `send_seconds` is the delay from the end of a pass until the
 // neighbouring rank can use its result; it keeps neither rank busy.
 class Pipeline {
  public:
   explicit Pipeline(const PipelineShape& shape);
 
-  // Never above Seconds().
+  // Fill, work and drain of the rank where they are longest. Never above Seconds(), and never
+  // lower for higher costs. Takes time in proportion to the chunks.
   double LowerBoundSeconds(std::span<const ChunkTime> chunks, double send_seconds) const;
 
-  // From the first forward pass to the end of the last backward pass.
+  // From the first forward pass to the end of the last backward pass. A long step is
+  // extrapolated from two short ones.
   double Seconds(std::span<const ChunkTime> chunks, double send_seconds) const;
 
-  // The most kept and transient bytes that `rank` ever holds, and when.
+  // The most kept and transient bytes that `rank` ever holds, and when. Takes time in proportion
+  // to vpp.
   double PeakBytes(int rank, std::span<const ChunkMemory> chunks) const;
   PeakMoment Peak(int rank, std::span<const ChunkMemory> chunks) const;
 
   // Every pass of a step, which is cut to a few times pp micro-batches if it is longer.
   std::vector<TimedPass> Timeline(std::span<const ChunkTime> chunks, double send_seconds) const;
+
+ private:
+  PipelineShape shape_;
 };
 
 }  // namespace meshplan

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "core/estimate/pipeline.h"
+
+// The order in which each schedule runs its passes. A schedule is only an order: the replay and
+// the count of micro-batches in flight work from it.
+namespace meshplan {
+
+struct OrderedPass {
+  int rank = 0;
+  int chunk = 0;
+  int microbatch = 0;
+  PassKind kind = PassKind::kForward;
+  bool defers_weight_grads = false;  // of a backward pass: a kWeightGrad pass follows
+};
+
+// The chunk that `rank` holds in the pipeline's `round`-th trip over the ranks.
+inline int ChunkOfRank(const PipelineShape& shape, int rank, int round) {
+  const bool returning = shape.schedule == Schedule::kDualPipe && round == 1;
+  return round * shape.pp + (returning ? shape.pp - 1 - rank : rank);
+}
+
+// Under 1F1B, the forward passes that `rank` runs before it alternates forward and backward.
+inline int64_t WarmupPasses(const PipelineShape& shape, int rank) {
+  const int64_t later_ranks = shape.pp - 1 - rank;
+  const int64_t passes =
+      shape.vpp == 1 ? later_ranks : 2 * later_ranks + int64_t{shape.vpp - 1} * shape.group_size;
+  return passes + (shape.extra_warmup ? 1 : 0);
+}
+
+// ZB-H1 is 1F1B with rank r's weight gradients r backward passes late.
+inline int WeightGradLag(const PipelineShape& shape, int rank) {
+  return shape.schedule == Schedule::kZeroBubble ? rank : 0;
+}
+
+// Under 1F1B, all ranks take their forward passes in the same sequence of turns, and their backward
+// passes in that sequence with the chunks reversed.
+struct Turn {
+  int microbatch = 0;   // past the last, if the turn only pads a group to pp
+  int first_chunk = 0;  // the chunk of rank 0
+};
+std::vector<Turn> OneFOneBTurns(const PipelineShape& shape);
+
+// The passes of one rank under DualPipe, and those of all ranks in an order that can run.
+std::vector<OrderedPass> DualPipeOrder(const PipelineShape& shape, int rank);
+std::vector<OrderedPass> DualPipeOrder(const PipelineShape& shape);
+
+// Rank r takes forward turn t at tick t + r, and backward turn t its warm-up later. Each input is
+// then made at an earlier tick, or by a later rank at the same tick, so no sort is needed.
+template <class Visit>
+void ForEachOneFOneBPass(const PipelineShape shape, Visit& visit) {
+  const std::vector<Turn> turns = OneFOneBTurns(shape);
+  const int64_t turn_count = std::ssize(turns);
+  const int last_first_chunk = (shape.vpp - 1) * shape.pp;
+  const bool defers = shape.schedule == Schedule::kZeroBubble;
+  const auto take = [&](int rank, int64_t turn, PassKind kind) {
+    if (turn < 0 || turn >= turn_count) return;
+    const auto [microbatch, first_chunk] = turns[turn];
+    if (microbatch >= shape.microbatches) return;
+    const int chunk = kind == PassKind::kForward ? first_chunk : last_first_chunk - first_chunk;
+    visit(OrderedPass{rank, chunk + rank, microbatch, kind, defers});
+  };
+
+  const int64_t ticks = turn_count + WarmupPasses(shape, 0) + WeightGradLag(shape, shape.pp - 1);
+  for (int64_t tick = 0; tick < ticks; ++tick) {
+    for (int rank = shape.pp - 1; rank >= 0; --rank) {
+      const int64_t backward_turn = tick - rank - WarmupPasses(shape, rank);
+      take(rank, tick - rank, PassKind::kForward);
+      take(rank, backward_turn, PassKind::kBackward);
+      if (defers) take(rank, backward_turn - WeightGradLag(shape, rank), PassKind::kWeightGrad);
+    }
+  }
+}
+
+// Visits every pass of a step: each rank's in its order, and each after the pass that feeds it.
+template <class Visit>
+void ForEachPass(const PipelineShape& shape, Visit visit) {
+  if (shape.schedule != Schedule::kDualPipe) return ForEachOneFOneBPass(shape, visit);
+  for (const OrderedPass& pass : DualPipeOrder(shape)) visit(pass);
+}
+
+}  // namespace meshplan

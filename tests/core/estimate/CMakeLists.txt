@@ -1,0 +1,1 @@
+meshplan_test(estimate meshplan_estimate)
