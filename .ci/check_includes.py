@@ -10,7 +10,7 @@ PROTO = "meshplan/v1/"
 MODEL = ("core/base/", "core/model/")
 LAYOUT = (*MODEL, "core/cluster/", "core/job/", "core/layout/")
 ESTIMATE = (*LAYOUT, "core/ops/", "core/estimate/")
-CLIENT = ("core/base/", "client/", PROTO)
+CLIENT = ("core/base/", "client/", "meshplan/")
 
 # What a file may include, by the first entry that its path starts with.
 ALLOWED: dict[str, tuple[str, ...]] = {
