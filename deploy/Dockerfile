@@ -2,9 +2,9 @@
 FROM debian:12-slim AS build
 WORKDIR /src
 COPY deploy/packages deploy/packages
-RUN deploy/packages/install build.txt dpkg-dev file
+RUN deploy/packages/install build.txt dpkg-dev file nodejs npm ca-certificates
 COPY . .
-RUN deploy/quickstart --version && cmake --build build --target package
+RUN MESHPLAN_WEB=ON deploy/quickstart --version && cmake --build build --target package
 
 FROM debian:12-slim
 COPY --from=build /src/build/meshplan_*.deb /tmp/
