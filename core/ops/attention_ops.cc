@@ -1,0 +1,161 @@
+#include <algorithm>
+
+#include "core/ops/blocks.h"
+#include "core/ops/core_attention.h"
+
+namespace meshplan {
+namespace {
+
+Op& WriteRope(double bytes, OpWriter& out) {
+  // Unfused, the rotation is a chain of slices, products, a concatenation and a sum.
+  const bool fused = out.job().kernels.rope_fusion;
+  const double passes = fused ? 2 : 10;
+  return out.Stream("RoPE", passes * bytes, passes * bytes, fused ? 3 : 20).Needs(bytes, bytes);
+}
+
+bool Rotates(const Model& model) {
+  return model.positions == Positions::kRope || model.positions == Positions::kYarn;
+}
+
+void WriteQkNorms(const Attention& attention, double heads, double kv_heads, OpWriter& out) {
+  if (attention.qk_norm == QkNorm::kNone) return;
+  const bool per_head = attention.qk_norm == QkNorm::kPerHead;
+  const auto write = [&](absl::string_view name, double count) {
+    const int64_t parameters = per_head ? 0 : static_cast<int64_t>(count * attention.head_dim);
+    out.Norm(name, out.tokens() * count, attention.head_dim, parameters);
+  };
+  write("Q norm", heads);
+  write("K norm", kv_heads);
+}
+
+// Scores every earlier token with small heads of its own, and picks the keys to attend to.
+void WriteIndexer(const LatentAttention& attention, OpWriter& out) {
+  const Job& job = out.job();
+  const int64_t hidden = job.model.hidden_size;
+  const int64_t width = int64_t{attention.indexer_heads} * attention.indexer_head_dim;
+  const int64_t source = attention.q_lora_rank > 0 ? attention.q_lora_rank : hidden;
+  out.Linear("indexer's Q projection", {.in = source, .out = width, .keeps_input = false});
+  out.Linear("indexer's K projection",
+             {.in = hidden, .out = attention.indexer_head_dim, .keeps_input = false});
+  out.Linear("indexer's head weights",
+             {.in = hidden, .out = attention.indexer_heads, .keeps_input = false});
+  out.Norm("indexer's K norm", out.own_tokens(), attention.indexer_head_dim,
+           int64_t{2} * attention.indexer_head_dim);
+
+  // Every tensor-parallel rank scores the whole sequence.
+  const double keys = MeanKeys(job, 0, false);
+  const double scores = out.tokens() * 2 * keys * sizeof(float);
+  const double chosen = out.tokens() * std::min(attention.sparse_top_k, job.seq_length);
+  Op& op = out.Stream("indexer's queries and choices", 2 * scores, 0, 8).Needs(scores, scores);
+  op.Keeps(out.Bytes(out.tokens() * static_cast<double>(width)) + chosen * sizeof(int64_t));
+  op.kernel = FusedAttention{.forward_flops = 2 * out.tokens() * keys * static_cast<double>(width),
+                             .span_tokens = 2 * keys,
+                             .head_dim = attention.indexer_head_dim};
+}
+
+}  // namespace
+
+void WriteBlock(const Attention& attention, OpWriter& out) {
+  const Model& model = out.job().model;
+  const int tp = out.sharding().tp;
+  const double heads = CeilDiv(attention.heads, tp);
+  const double kv_heads = CeilDiv(attention.kv_heads, tp);
+  const int64_t q_width = int64_t{attention.heads} * attention.head_dim;
+  const int64_t kv_width = int64_t{attention.kv_heads} * attention.head_dim;
+  const int64_t qkv_width =
+      q_width * (attention.output_gate ? 2 : 1) + kv_width * (attention.keys_as_values ? 1 : 2);
+  const double q_bytes = out.Bytes(out.tokens() * heads * attention.head_dim);
+  const double k_bytes = out.Bytes(out.tokens() * kv_heads * attention.head_dim);
+
+  out.Linear("QKV projection", {.in = model.hidden_size,
+                                .out = qkv_width,
+                                .cut = Cut::kColumns,
+                                .bias = attention.qkv_bias})
+      .offloaded_by = kOffloadQkvLinear;
+  // Q, K and V are copied out of the projection, and their gradients back into one tensor.
+  Op& split = out.Stream("QKV split", 2 * (q_bytes + 2 * k_bytes), 2 * (q_bytes + 2 * k_bytes), 3);
+  if (tp > attention.kv_heads) {
+    // Ranks that share a KV head gather the whole projection and slice their part.
+    const double bytes = out.Bytes(out.tokens() * static_cast<double>(qkv_width));
+    split.Moves({Collective::kAllGather, Axis::kTp, Hiding::kNone, bytes}).Needs(bytes, bytes);
+  }
+  WriteQkNorms(attention, heads, kv_heads, out);
+  if (Rotates(model)) WriteRope((q_bytes + k_bytes) * model.rope_fraction, out);
+  if (attention.sinks) out.Add("sinks").weights = out.Plain(static_cast<int64_t>(heads));
+  WriteCoreAttention({.heads = heads,
+                      .kv_heads = kv_heads,
+                      .qk_head_dim = attention.head_dim,
+                      .v_head_dim = attention.head_dim,
+                      .window_tokens = attention.window_tokens,
+                      .chunked_window = attention.chunked_window},
+                     out);
+  if (attention.output_gate) out.Stream("output gate", 3 * q_bytes, 5 * q_bytes).Keeps(2 * q_bytes);
+  out.Linear("output projection", {.in = q_width,
+                                   .out = model.hidden_size,
+                                   .cut = Cut::kRows,
+                                   .bias = attention.output_bias})
+      .offloaded_by = kOffloadAttnProj;
+}
+
+void WriteBlock(const LatentAttention& attention, OpWriter& out) {
+  const int64_t hidden = out.job().model.hidden_size;
+  const double heads = CeilDiv(attention.heads, out.sharding().tp);
+  const int qk_dim = attention.qk_nope_head_dim + attention.qk_rope_head_dim;
+  const bool compressed_q = attention.q_lora_rank > 0;
+  // Transformer Engine keeps the down-projections whole; Megatron's own layers cut them.
+  const Cut down = out.job().kernels.transformer_engine ? Cut::kWhole : Cut::kColumns;
+
+  out.Linear("KV down-projection", {.in = hidden,
+                                    .out = attention.kv_lora_rank + attention.qk_rope_head_dim,
+                                    .cut = down,
+                                    .can_overlap = false})
+      .dropped_by = kRecomputeLayerNorm;
+  if (compressed_q) {
+    out.Linear("Q down-projection", {.in = hidden,
+                                     .out = attention.q_lora_rank,
+                                     .cut = down,
+                                     .keeps_input = out.quantized(),
+                                     .can_overlap = false})
+        .dropped_by = kRecomputeLayerNorm;
+  }
+  const int64_t q_source = compressed_q ? attention.q_lora_rank : hidden;
+  if (attention.latent_norms) {
+    // Megatron also puts one before a Q projection that is not compressed.
+    out.Norm("Q latent norm", out.own_tokens(), q_source);
+    out.Norm("KV latent norm", out.own_tokens(), attention.kv_lora_rank);
+  }
+  if (attention.indexer_heads > 0) WriteIndexer(attention, out);
+
+  out.context.recomputed_by = kRecomputeMlaUpProj;
+  out.Linear("Q up-projection", {.in = q_source,
+                                 .out = int64_t{attention.heads} * qk_dim,
+                                 .cut = Cut::kColumns,
+                                 .keeps_input = compressed_q || attention.latent_norms,
+                                 .can_overlap = false});
+  out.Linear("KV up-projection",
+             {.in = attention.kv_lora_rank,
+              .out = int64_t{attention.heads} * (attention.qk_nope_head_dim + attention.v_head_dim),
+              .cut = Cut::kColumns,
+              .can_overlap = false});
+  // The rotated parts are joined to the rest, which copies K and V, and unfused also Q.
+  const double head_bytes = out.Bytes(out.tokens() * heads);
+  const double joined =
+      head_bytes * ((out.job().kernels.rope_fusion ? 1 : 3) * qk_dim + attention.v_head_dim);
+  WriteRope(head_bytes * attention.qk_rope_head_dim, out);
+  out.Stream("joining of Q and K", 2 * joined, 2 * joined, 3).Needs(joined, joined);
+  out.context.recomputed_by = 0;
+
+  WriteCoreAttention({.heads = heads,
+                      .kv_heads = heads,
+                      .qk_head_dim = qk_dim,
+                      .v_head_dim = attention.v_head_dim,
+                      .window_tokens = attention.sparse_top_k,
+                      .inputs_dropped_by = kRecomputeMlaUpProj},
+                     out);
+  out.Linear(
+         "output projection",
+         {.in = int64_t{attention.heads} * attention.v_head_dim, .out = hidden, .cut = Cut::kRows})
+      .offloaded_by = kOffloadAttnProj;
+}
+
+}  // namespace meshplan

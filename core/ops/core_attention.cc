@@ -1,0 +1,135 @@
+#include "core/ops/core_attention.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace meshplan {
+namespace {
+
+struct AttentionBytes {
+  double q = 0;
+  double kv = 0;
+  double output = 0;
+};
+
+// The fused softmax kernel takes whole blocks of four score matrices in a 16-bit format; anything
+// else falls back to separate scale, mask and softmax kernels.
+bool SoftmaxIsFused(const Job& job, double matrices) {
+  return job.kernels.softmax_fusion && job.precision.dtype != Dtype::kFp32 &&
+         job.seq_length <= 16384 && std::fmod(matrices, 4) == 0;
+}
+
+void WriteUnfused(const CoreAttention& core, const AttentionBytes& bytes, OpWriter& out) {
+  const Job& job = out.job();
+  const double matrices = core.heads * out.sharding().micro_batch_size;
+  const double keys = job.seq_length;
+  const double queries = keys / out.sharding().cp;
+  const double scores = matrices * queries * keys;
+  const double score_bytes = out.Bytes(scores);
+  const auto product = [&](double inner, double columns) {
+    return Gemm{.rows = queries,
+                .inner = inner,
+                .columns = columns,
+                .batch = matrices,
+                .of_weights = false};
+  };
+
+  // Grouped keys and values are copied out to one for each query head.
+  const double copies = bytes.kv * (core.heads / core.kv_heads - 1);
+  Op& qk = out.Stream("repeated K and V", 2 * copies, 2 * copies, 3).Keeps(copies);
+  qk.kernel = product(core.qk_head_dim, keys);
+  if (!job.kernels.transformer_engine) qk.workspace_bytes = score_bytes;
+
+  if (SoftmaxIsFused(job, matrices)) {
+    // The causal kernel reads only the unmasked half.
+    out.Stream("probabilities", 1.5 * score_bytes, 2 * score_bytes).Keeps(score_bytes);
+  } else if (job.kernels.softmax_in_fp32 && job.precision.dtype != Dtype::kFp32) {
+    out.Stream("probabilities", 14 * score_bytes, 16 * score_bytes, 4)
+        .Keeps(3 * score_bytes)
+        .Needs(2 * score_bytes, 3 * score_bytes);
+  } else {
+    out.Stream("probabilities", 6 * score_bytes, 7 * score_bytes, 3).Keeps(score_bytes);
+  }
+  if (job.attention_dropout > 0) {
+    const double streamed = 2 * score_bytes + scores;
+    out.Stream("dropout on probabilities", streamed, streamed).Keeps(score_bytes + scores);
+  }
+  Op& pv = out.Stream("scores times V", 2 * bytes.output, 2 * bytes.output, 3);
+  pv.kernel = product(keys, core.v_head_dim);
+  pv.Needs(job.kernels.transformer_engine ? score_bytes : 0, score_bytes);
+}
+
+void WriteFused(const CoreAttention& core, const AttentionBytes& bytes, OpWriter& out) {
+  const Job& job = out.job();
+  const int ring = out.sharding().cp / out.sharding().cp_all_to_all;
+  const double keys = MeanKeys(job, core.window_tokens, core.chunked_window);
+  const double rows = out.tokens() * core.heads;
+  // The backward kernel sums the gradient of Q in FP32, and those of K and V for every query head.
+  const double expanded_kv = bytes.kv * core.heads / core.kv_heads;
+  Op& op = out.Stream("softmax statistics", 0, 3 * bytes.q + bytes.output, 6);
+  op.Keeps(rows * sizeof(float));
+  op.Needs(0,
+           3 * bytes.q + bytes.kv + bytes.output + (core.heads > core.kv_heads ? expanded_kv : 0));
+  op.kernel =
+      FusedAttention{.forward_flops = 2 * rows * keys * (core.qk_head_dim + core.v_head_dim),
+                     .span_tokens = std::min(2 * keys, 1.0 * job.seq_length / ring),
+                     .head_dim = core.qk_head_dim};
+  if (ring == 1) return;
+
+  // Each of the ring's steps is a kernel call whose partial result is rescaled or summed; the
+  // forward pass holds every step's output until the end. Backward, gradients travel with K and V.
+  op.forward.streamed_bytes += ring * 3 * bytes.output;
+  op.backward.streamed_bytes += ring * 3 * (bytes.q + bytes.kv);
+  op.forward.launches *= ring;
+  op.backward.launches *= ring;
+  op.Needs(ring * (bytes.kv + 0.75 * bytes.output), 4 * bytes.kv + bytes.q);
+  op.forward.transfer = {Collective::kSend, Axis::kCpRing, Hiding::kOnStream, bytes.kv, ring - 1};
+  op.backward.transfer = {Collective::kSend, Axis::kCpRing, Hiding::kOnStream, 2 * bytes.kv, ring};
+}
+
+}  // namespace
+
+double MeanKeys(const Job& job, int window_tokens, bool chunked_window) {
+  // Packed lengths are taken as exponential, whose token-weighted mean is twice the plain one.
+  double length = job.seq_length;
+  if (job.packed_mean_length > 0) length = std::min(length, 2.0 * job.packed_mean_length);
+  if (window_tokens == 0 || window_tokens >= length) return length / 2;
+  return chunked_window ? window_tokens / 2.0 : window_tokens * (1 - window_tokens / (2 * length));
+}
+
+void WriteCoreAttention(const CoreAttention& core, OpWriter& out) {
+  const Job& job = out.job();
+  const AttentionBytes bytes = {
+      .q = out.Bytes(out.tokens() * core.heads * core.qk_head_dim),
+      .kv = out.Bytes(out.tokens() * core.kv_heads * (core.qk_head_dim + core.v_head_dim)),
+      .output = out.Bytes(out.tokens() * core.heads * core.v_head_dim)};
+  const bool swaps_heads = out.sharding().cp_all_to_all > 1;
+  const auto swap_heads = [&](absl::string_view name, double size, int tensors) -> Op& {
+    return out.Stream(name, 4 * size, 4 * size, 3 * tensors)
+        .Moves({Collective::kAllToAll, Axis::kCpAllToAll, Hiding::kNone, size / tensors, tensors})
+        .Needs(size, size);
+  };
+
+  Op& inputs =
+      out.Add("Q, K and V").Keeps(bytes.q + bytes.kv, core.inputs_dropped_by, kOffloadCoreAttn);
+  inputs.model_flops = 6 * out.tokens() * out.sharding().cp * core.heads * out.sharding().tp *
+                       MeanKeys(job, core.window_tokens, core.chunked_window) *
+                       (core.qk_head_dim + core.v_head_dim);
+
+  const uint16_t outer = out.context.recomputed_by;
+  out.context.recomputed_by |= kRecomputeCoreAttn;
+  if (swaps_heads) swap_heads("exchange of heads", bytes.q + bytes.kv, 3);
+  // No fused kernel runs in FP32, or before Ampere.
+  const bool fused =
+      job.kernels.attention != AttentionBackend::kUnfused && job.precision.dtype != Dtype::kFp32 &&
+      out.architecture() != Architecture::kVolta &&
+      (job.kernels.transformer_engine || job.kernels.attention != AttentionBackend::kAuto);
+  fused ? WriteFused(core, bytes, out) : WriteUnfused(core, bytes, out);
+  if (swaps_heads) swap_heads("output before its exchange", bytes.output, 1).Keeps(bytes.output);
+  // The next GEMM keeps the same tensor, unless it keeps a quantized copy or is frozen.
+  const bool shared = !out.quantized() && (job.lora.rank == 0 || out.context.adapted);
+  if (fused && !swaps_heads && !shared) out.Add("output").Keeps(bytes.output);
+  out.context.recomputed_by = outer;
+}
+
+}  // namespace meshplan

@@ -1,0 +1,131 @@
+#include "core/layout/options.h"
+#include "core/ops/blocks.h"
+
+namespace meshplan {
+namespace {
+
+int64_t LocalVocabulary(const OpWriter& out) {
+  return CeilDiv<int64_t>(PaddedVocabSize(out.job(), out.sharding().tp), out.sharding().tp);
+}
+
+int64_t VocabularyMatrix(const OpWriter& out) {
+  return LocalVocabulary(out) * out.job().model.hidden_size;
+}
+
+void Begin(absl::string_view module, OpWriter& out) {
+  out.context = {.module = module,
+                 .graphed = out.job().kernels.cuda_graphs == CudaGraphs::kIteration};
+}
+
+void WriteLookup(OpWriter& out) {
+  const Job& job = out.job();
+  const double bytes = out.Bytes(out.tokens() * job.model.hidden_size);
+  Op& op = out.Stream("look-up", 4 * bytes, 4 * bytes, 8).Needs(2 * bytes, bytes);
+  out.AddTpTraffic(op, Cut::kRows, job.model.hidden_size, /*user_buffers=*/false);
+  op.Keeps(out.tokens() * sizeof(int64_t));
+  if (job.lora.rank > 0) return;
+  // Every micro-batch makes a dense gradient of the whole table, and adds it to the buffer.
+  const auto table = static_cast<double>(VocabularyMatrix(out));
+  op.backward.streamed_bytes +=
+      2 * out.Bytes(table) + 2 * table * BytesOf(job.precision.grad_dtype);
+  op.backward.transient_bytes += out.Bytes(table);
+}
+
+// Bytes for each logit. The PyTorch forms keep an FP32 softmax; the compiled one also holds an FP32
+// copy of the logits while it makes it. Transformer Engine turns the logits into their gradient.
+struct LossCost {
+  double kept, forward_transient, backward_transient, forward_streamed, backward_streamed;
+};
+
+LossCost CostOfLoss(LossKernel kernel) {
+  switch (kernel) {
+    case LossKernel::kUnfused:
+      return {4, 2, 2, 38, 14};
+    case LossKernel::kNative:
+      return {4, 6, 2, 26, 14};
+    case LossKernel::kTe:
+      return {2, 0, 0, 6, 4};
+  }
+  return {};
+}
+
+}  // namespace
+
+void WriteEmbeddingTable(OpWriter& out) {
+  Begin("embedding", out);
+  out.Add("table").weights = out.Plain(VocabularyMatrix(out));
+}
+
+void WriteEmbedding(OpWriter& out) {
+  const Model& model = out.job().model;
+  Begin("embedding", out);
+  WriteLookup(out);
+  if (model.positions == Positions::kLearned) {
+    const int64_t rows = model.max_positions > 0 ? model.max_positions : out.job().seq_length;
+    out.Stream("positions", 4 * out.stream_bytes(), 2 * out.stream_bytes(), 3).weights =
+        out.Plain(rows * model.hidden_size);
+  }
+  if (model.embedding_norm) out.Norm("norm", out.own_tokens(), model.hidden_size);
+  if (out.job().hidden_dropout > 0) {
+    out.Stream("dropout mask", 2.5 * out.stream_bytes(), 2.5 * out.stream_bytes())
+        .Keeps(out.own_tokens() * model.hidden_size);
+  }
+}
+
+void WriteFinalNorm(OpWriter& out) {
+  Begin("output", out);
+  out.Norm("final norm", out.own_tokens(), out.job().model.hidden_size);
+}
+
+void WriteMtpProjection(OpWriter& out) {
+  const int64_t hidden = out.job().model.hidden_size;
+  Begin("MTP", out);
+  WriteLookup(out);
+  for (int norm = 0; norm < 3; ++norm) out.Norm("norms", out.own_tokens(), hidden);
+  out.Linear("projection",
+             {.in = 2 * hidden, .out = hidden, .cut = Cut::kColumns, .can_overlap = false});
+  const double gathered = out.Bytes(out.tokens() * static_cast<double>(hidden));
+  out.Stream("gather", 4 * gathered, 4 * gathered, 10)
+      .Moves({Collective::kAllGather, Axis::kTp, Hiding::kNone, gathered});
+}
+
+void WriteOutputMatrix(OpWriter& out) {
+  Begin("output", out);
+  out.Add("matrix").weights = out.Plain(VocabularyMatrix(out));
+}
+
+void WriteLoss(OpWriter& out) {
+  const Job& job = out.job();
+  const double hidden = job.model.hidden_size;
+  const auto vocabulary = static_cast<double>(LocalVocabulary(out));
+  const double logits = out.tokens() * vocabulary;
+  const bool frozen = job.lora.rank > 0;
+  Begin("output", out);
+
+  // Megatron's own layer, never quantized. Under SP it gathers into a buffer that it keeps.
+  Op& projection = out.Stream("projection", 0, 0, 3);
+  projection.kernel =
+      Gemm{.rows = out.tokens(), .inner = hidden, .columns = vocabulary, .frozen = frozen};
+  projection.model_flops =
+      (frozen ? 4 : 6) * logits * hidden * out.sharding().tp * out.sharding().cp;
+  out.AddTpTraffic(projection, Cut::kColumns, hidden, /*user_buffers=*/false);
+  const double input = out.Bytes(out.tokens() * hidden);
+  projection.forward.transient_bytes = out.Bytes(logits);
+  projection.backward.transient_bytes = out.Bytes(logits) + input;
+  if (out.sharding().sequence_parallel) {
+    projection.workspace_bytes = input;
+    projection.backward.transient_bytes += out.stream_bytes();
+  }
+  projection.Keeps(frozen ? 0 : out.stream_bytes());
+  out.AddWeightGradient(projection, vocabulary * hidden);
+
+  const LossCost cost = CostOfLoss(job.kernels.loss);
+  Op& loss =
+      out.Stream("loss", cost.forward_streamed * logits, cost.backward_streamed * logits, 20);
+  loss.Keeps(cost.kept * logits)
+      .Needs(cost.forward_transient * logits, cost.backward_transient * logits);
+  loss.forward.transfer = {Collective::kAllReduce, Axis::kTp, Hiding::kNone,
+                           out.tokens() * sizeof(float), 2};
+}
+
+}  // namespace meshplan

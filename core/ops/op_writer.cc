@@ -1,0 +1,211 @@
+#include "core/ops/op_writer.h"
+
+#include <algorithm>
+
+#include "core/layout/options.h"
+
+namespace meshplan {
+namespace {
+
+// Bytes streamed to quantize one element for both GEMM orientations. Delayed scaling casts inside
+// the kernel that made the tensor; tensorwise scaling first reads it all for its maximum.
+double QuantizeBytes(Quantization recipe) {
+  switch (recipe) {
+    case Quantization::kNone:
+      return 0;
+    case Quantization::kFp8Delayed:
+      return 3;
+    case Quantization::kFp8Tensorwise:
+      return 6;
+    case Quantization::kFp8Blockwise:
+    case Quantization::kMxfp8:
+      return 4;
+    case Quantization::kNvfp4:
+      return 5;
+  }
+  return 0;
+}
+
+}  // namespace
+
+OpWriter::OpWriter(const Job& job, const Sharding& sharding, Architecture architecture, Ops& ops)
+    : job_(job),
+      sharding_(sharding),
+      architecture_(architecture),
+      ops_(ops),
+      tokens_(1.0 * job.seq_length / sharding.cp * sharding.micro_batch_size) {}
+
+Op& OpWriter::Add(absl::string_view name) {
+  return ops_.emplace_back(Op{.module = context.module,
+                              .name = name,
+                              .rerun_by = context.recomputed_by,
+                              .dropped_by = context.recomputed_by,
+                              .routed = context.routed,
+                              .beside_exchange = context.beside_exchange,
+                              .graphed = context.graphed});
+}
+
+Op& OpWriter::Stream(absl::string_view name, double forward_bytes, double backward_bytes,
+                     double launches) {
+  Op& op = Add(name);
+  op.forward = {.streamed_bytes = forward_bytes, .launches = launches};
+  op.backward = {.streamed_bytes = backward_bytes, .launches = launches};
+  return op;
+}
+
+Op& OpWriter::Norm(absl::string_view name, double rows, int64_t width, int64_t parameters) {
+  const double bytes = Bytes(rows * static_cast<double>(width));
+  const bool centred = job_.model.norm != Norm::kRms;
+  Op& op = Stream(name, 2 * bytes, 4 * bytes, 2);
+  if (parameters == 0) parameters = job_.model.norm == Norm::kLayer ? 2 * width : width;
+  op.weights = Plain(parameters);
+  return op.Keeps(bytes + rows * sizeof(float) * (centred ? 2 : 1));
+}
+
+Weights OpWriter::Plain(int64_t parameters) const {
+  return {.parameters = parameters, .frozen_parameters = job_.lora.rank > 0 ? parameters : 0};
+}
+
+double OpWriter::GemmInputBytes(double elements) const {
+  switch (job_.precision.quantization) {
+    case Quantization::kNone:
+      return Bytes(elements);
+    case Quantization::kFp8Delayed:
+    case Quantization::kFp8Tensorwise:
+      return elements;
+    case Quantization::kFp8Blockwise:
+    case Quantization::kMxfp8:
+      return elements * (1 + 1.0 / 32);
+    case Quantization::kNvfp4:
+      return elements * (0.5 + 1.0 / 16);
+  }
+  return 0;
+}
+
+void OpWriter::AddWeightGradient(Op& op, double elements, double matrices) const {
+  if (job_.lora.rank > 0) return;
+  if (job_.kernels.gradient_accumulation_fusion) {
+    // Autograd is handed one placeholder for each weight shape, so that its hooks still fire.
+    if (job_.kernels.transformer_engine) op.workspace_bytes += Bytes(elements);
+    return;
+  }
+  const double all = elements * matrices;
+  op.backward.transient_bytes += Bytes(all);
+  op.backward.streamed_bytes += Bytes(all) + 2 * all * BytesOf(job_.precision.grad_dtype);
+  op.backward.launches += matrices;
+}
+
+Op& OpWriter::Matrix(absl::string_view name, const Gemm& shape, bool bias) {
+  const bool frozen = job_.lora.rank > 0;
+  const double inputs = shape.batch * shape.rows * shape.inner;
+  const double outputs = shape.batch * shape.rows * shape.columns;
+  const double quantize = QuantizeBytes(job_.precision.quantization);
+  Op& op = Stream(name, quantize * inputs, quantize * outputs + (bias ? Bytes(outputs) : 0));
+  op.forward.launches = quantized() ? 4 : 2;
+  op.backward.launches = 1.5 * op.forward.launches;
+
+  Gemm gemm = shape;
+  gemm.quantized = quantized();
+  gemm.frozen = frozen;
+  op.kernel = gemm;
+  op.weights = Plain(static_cast<int64_t>(shape.batch * shape.columns * (shape.inner + bias)));
+  op.weights.matrix_parameters = static_cast<int64_t>(shape.batch * shape.columns * shape.inner);
+  op.Needs(Bytes(outputs), Bytes(inputs + outputs));
+  AddWeightGradient(op, shape.inner * shape.columns, shape.batch);
+
+  if (frozen && context.adapted) {
+    // Adapters are too thin to load the Tensor Cores: they cost their passes over the tensors.
+    const double rank = job_.lora.rank;
+    op.weights.parameters +=
+        static_cast<int64_t>(shape.batch * rank * (shape.inner + shape.columns));
+    op.forward.streamed_bytes += Bytes(inputs + 4 * outputs);
+    op.backward.streamed_bytes += Bytes(5 * inputs + 2 * outputs);
+    op.forward.launches += 4;
+    op.backward.launches += 6;
+    op.Keeps(Bytes(shape.batch * shape.rows * rank));
+  }
+  return op;
+}
+
+void OpWriter::AddTpTraffic(Op& op, Cut cut, double width, bool user_buffers) const {
+  if (cut == Cut::kWhole || sharding_.tp == 1) return;
+  const double bytes = Bytes(tokens_ * width);
+  const Hiding fused = user_buffers ? Hiding::kUserBuffers : Hiding::kNone;
+  // Megatron's backward pass sends beside the weight-gradient GEMM even without user buffers.
+  const Hiding beside = user_buffers                                      ? Hiding::kUserBuffers
+                        : job_.framework.name == FrameworkName::kMegatron ? Hiding::kOnStream
+                                                                          : Hiding::kNone;
+  if (!sharding_.sequence_parallel) {
+    if (cut == Cut::kRows) op.forward.transfer = {Collective::kAllReduce, Axis::kTp, fused, bytes};
+    if (cut == Cut::kColumns)
+      op.backward.transfer = {Collective::kAllReduce, Axis::kTp, beside, bytes};
+    return;
+  }
+  // Inputs are gathered once quantized; sums are scattered at full precision.
+  const Gemm* gemm = std::get_if<Gemm>(&op.kernel);
+  const double gathered =
+      gemm != nullptr && gemm->quantized ? GemmInputBytes(tokens_ * width) : bytes;
+  if (cut == Cut::kRows) {
+    op.forward.transfer = {Collective::kAllGather, Axis::kTp, fused, bytes};
+    op.backward.transfer = {Collective::kAllGather, Axis::kTp, fused, gathered};
+  } else {
+    // The input is kept in shards and gathered again for the weight gradient.
+    op.forward.transfer = {Collective::kAllGather, Axis::kTp, fused, gathered};
+    op.backward.transfer = {Collective::kAllGather, Axis::kTp, beside, (gathered + bytes) / 2, 2};
+    op.Needs(gathered, gathered);
+  }
+}
+
+Op& OpWriter::Linear(absl::string_view name, const LinearSpec& spec) {
+  const int64_t tp = sharding_.tp;
+  const auto in = static_cast<double>(spec.cut == Cut::kRows ? CeilDiv(spec.in, tp) : spec.in);
+  const auto out =
+      static_cast<double>(spec.cut == Cut::kColumns ? CeilDiv(spec.out, tp) : spec.out);
+  const double rows = spec.cut == Cut::kWhole ? own_tokens() : tokens_;
+  Op& op = Matrix(name, {.rows = rows, .inner = in, .columns = out}, spec.bias);
+  AddTpTraffic(op, spec.cut, spec.cut == Cut::kRows ? out : in,
+               spec.can_overlap && OverlapsTp(job_, sharding_));
+  const bool frozen = job_.lora.rank > 0;
+  if (spec.keeps_input && (!frozen || context.adapted)) {
+    op.Keeps(GemmInputBytes((spec.cut == Cut::kRows ? tokens_ : own_tokens()) * in));
+  }
+  op.model_flops =
+      (frozen ? 4 : 6) * tokens_ * sharding_.cp * static_cast<double>(spec.in * spec.out);
+  return op;
+}
+
+Op& OpWriter::ExpertLinear(absl::string_view name, const LinearSpec& spec, const Moe& moe,
+                           double rows) {
+  const int64_t etp = sharding_.etp;
+  const auto in = static_cast<double>(spec.cut == Cut::kRows ? CeilDiv(spec.in, etp) : spec.in);
+  const auto out =
+      static_cast<double>(spec.cut == Cut::kColumns ? CeilDiv(spec.out, etp) : spec.out);
+  const double experts = CeilDiv(moe.experts, sharding_.ep);
+  Op& op = Matrix(name, {.rows = rows / experts, .inner = in, .columns = out, .batch = experts},
+                  spec.bias);
+  op.weights.of_experts = true;
+  // Even a grouped GEMM is one cuBLAS call an expert, though issued from C++ and not from Python.
+  const double calls = 1 + (experts - 1) * (job_.routing.grouped_gemm ? 0.25 : 1);
+  op.forward.launches *= calls;
+  op.backward.launches *= calls;
+  const bool frozen = job_.lora.rank > 0;
+  if (!frozen || context.adapted) op.Keeps(GemmInputBytes(rows * in));
+  op.model_flops = (frozen ? 4 : 6) * tokens_ * sharding_.cp * moe.top_k *
+                   static_cast<double>(spec.in * spec.out);
+  return op;
+}
+
+void OpWriter::Residual() {
+  const double bytes = stream_bytes();
+  if (job_.hidden_dropout == 0) {
+    Stream("residual", 3 * bytes, 3 * bytes).Needs(2 * bytes, 2 * bytes);
+    return;
+  }
+  const double mask = own_tokens() * job_.model.hidden_size;
+  const bool fused = job_.kernels.dropout_fusion;
+  Stream("dropout mask", (fused ? 3 : 7) * bytes + mask, 5 * bytes + mask, fused ? 2 : 3)
+      .Keeps(mask)
+      .Needs(2 * bytes, 2 * bytes);
+}
+
+}  // namespace meshplan

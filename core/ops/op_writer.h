@@ -1,0 +1,94 @@
+#pragma once
+
+#include "core/base/numbers.h"
+#include "core/cluster/cluster.h"
+#include "core/job/job.h"
+#include "core/layout/layout.h"
+#include "core/ops/op.h"
+
+namespace meshplan {
+
+// How a weight matrix is cut over tensor-parallel ranks.
+enum class Cut { kColumns, kRows, kWhole };
+
+struct LinearSpec {
+  int64_t in = 0;   // before any cut
+  int64_t out = 0;  // before any cut
+  Cut cut = Cut::kWhole;
+  bool bias = false;
+  bool keeps_input = true;  // false if an earlier operation has counted it
+  bool can_overlap = true;  // --tp-comm-overlap covers it
+};
+
+// The vocabulary in which layers are described: appends operations, sized for one rank.
+class OpWriter {
+ public:
+  // What the operations written next have in common.
+  struct Context {
+    absl::string_view module;
+    uint16_t recomputed_by = 0;  // they run again, and keep nothing
+    bool adapted = false;        // LoRA adds adapters to their matrices
+    bool graphed = false;
+    bool routed = false;
+    bool beside_exchange = false;
+  };
+
+  OpWriter(const Job& job, const Sharding& sharding, Architecture architecture, Ops& ops);
+
+  // The reference holds until the next operation is written.
+  Op& Add(absl::string_view name);
+
+  // Bandwidth-bound kernels that read and write this many bytes in all.
+  Op& Stream(absl::string_view name, double forward_bytes, double backward_bytes,
+             double launches = 1);
+
+  // Keeps its input. `parameters` of 0 means those of the model's norm at this width.
+  Op& Norm(absl::string_view name, double rows, int64_t width, int64_t parameters = 0);
+
+  // One of a layer's matrices, with the tensor-parallel traffic around it.
+  Op& Linear(absl::string_view name, const LinearSpec& spec);
+
+  // The same matrix in each of this rank's experts, over `rows` rows in all.
+  Op& ExpertLinear(absl::string_view name, const LinearSpec& spec, const Moe& moe, double rows);
+
+  // Bias, dropout and the sum with the residual stream.
+  void Residual();
+
+  // Parameters outside the layers' GEMMs, which LoRA leaves frozen.
+  Weights Plain(int64_t parameters) const;
+
+  // The traffic of a column- or row-cut matrix whose uncut side is `width` wide.
+  void AddTpTraffic(Op& op, Cut cut, double width, bool user_buffers) const;
+
+  // The buffers for the gradient of a weight of this many elements.
+  void AddWeightGradient(Op& op, double elements, double matrices = 1) const;
+
+  const Job& job() const { return job_; }
+  const Sharding& sharding() const { return sharding_; }
+  Architecture architecture() const { return architecture_; }
+  bool quantized() const { return job_.precision.quantization != Quantization::kNone; }
+
+  // Tokens that attention and the cut matrices see, and those between them: fewer with SP.
+  double tokens() const { return tokens_; }
+  double own_tokens() const {
+    return sharding_.sequence_parallel ? tokens_ / sharding_.tp : tokens_;
+  }
+
+  // Bytes of activations: any elements, one rank's residual stream, and a GEMM's kept input.
+  double Bytes(double elements) const { return elements * BytesOf(job_.precision.dtype); }
+  double stream_bytes() const { return Bytes(own_tokens() * job_.model.hidden_size); }
+  double GemmInputBytes(double elements) const;
+
+  Context context;
+
+ private:
+  Op& Matrix(absl::string_view name, const Gemm& shape, bool bias);
+
+  const Job& job_;
+  const Sharding& sharding_;
+  Architecture architecture_;
+  Ops& ops_;
+  double tokens_;
+};
+
+}  // namespace meshplan
