@@ -8,18 +8,33 @@ namespace meshplan {
 
 // What data sheets do not say about a cluster. KnownConstants() describes each.
 struct Constants {
-  double gemm_efficiency = 0.75;
-  double attention_efficiency = 0.6;
+  double gemm_efficiency = 0.8;
+  double quantized_gemm_efficiency = 0.7;
+  double attention_efficiency = 0.68;
   double hbm_efficiency = 0.8;
-  double launch_seconds = 2e-5;
-  double speed_spread = 0.015;
+  double launch_seconds = 2e-05;
   double scale_up_efficiency = 0.75;
-  double scale_up_latency_seconds = 2e-6;
-  double rdma_efficiency = 0.85;
-  double rdma_latency_seconds = 1e-5;
-  double tcp_node_bytes_per_second = 4e9;
-  double tcp_latency_seconds = 1e-4;
-  double context_bytes = 1e9;
+  double scale_up_latency_seconds = 6e-06;
+  double context_bytes = 7.5e+08;
+  double rdma_efficiency = 0.8;
+  double rdma_latency_seconds = 1e-05;
+  double tcp_node_bytes_per_second = 4e+09;
+  double tcp_latency_seconds = 0.0001;
+  double all_to_all_efficiency = 0.85;
+  double send_efficiency = 0.8;
+  double dispatch_efficiency = 0.9;
+  double gemm_ramp_depth = 200;
+  double attention_dropout_factor = 1.3;
+  double deepspeed_stream_factor = 1.2;
+  double fsdp_stream_factor = 1.2;
+  double overlap_price = 0.3;
+  double user_buffer_price = 0.3;
+  double ep_overlap_price = 0.4;
+  double offload_price = 0.1;
+  double pipeline_pass_seconds = 0.0002;
+  double step_overhead_seconds = 0.01;
+  double speed_spread = 0.015;
+  double routing_spread = 0.2;
 
   bool operator==(const Constants&) const = default;
 };

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "core/cluster/cluster.h"
+#include "core/job/job.h"
+#include "core/ops/op.h"
+
+namespace meshplan {
+
+struct KernelSeconds {
+  double forward = 0;
+  double backward = 0;  // weight gradient included
+  double weight_grad = 0;
+};
+
+// The GPU time of an operation's kernels on one device.
+class KernelTimer {
+ public:
+  KernelTimer(const Job& job, const Cluster& cluster);
+
+  KernelSeconds Seconds(const Op& op) const;
+
+  double StreamSeconds(double bytes) const { return bytes / stream_bytes_per_second_; }
+  double gemm_flops() const { return gemm_flops_; }
+
+ private:
+  KernelSeconds OfGemm(const Gemm& gemm) const;
+  KernelSeconds OfAttention(const FusedAttention& attention) const;
+  // One product of a GEMM's three, which writes `output_bytes` for each element of its result.
+  double ProductSeconds(const Gemm& gemm, double rows, double inner, double columns,
+                        double output_bytes) const;
+
+  const Job& job_;
+  const Cluster& cluster_;
+  double stream_bytes_per_second_;
+  double gemm_flops_;
+  double quantized_flops_;
+};
+
+}  // namespace meshplan

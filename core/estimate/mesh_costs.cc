@@ -1,0 +1,86 @@
+#include "core/estimate/mesh_costs.h"
+
+#include <utility>
+
+#include "core/layout/options.h"
+
+namespace meshplan {
+
+MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout)
+    : sharding_(sharding),
+      state_(sharding.job(), sharding.cluster(), layout),
+      overhead_(OverheadOf(sharding.job(), sharding.cluster(), layout)),
+      zero_stage_(layout.zero_stage) {
+  const Job& job = sharding.job();
+  const Cluster& cluster = sharding.cluster();
+  const double tensor_bytes = 1.0 * job.seq_length / layout.cp * layout.micro_batch_size *
+                              job.model.hidden_size * BytesOf(job.precision.dtype);
+  message_bytes_ = layout.sequence_parallel ? tensor_bytes / layout.tp : tensor_bytes;
+  fixed_seconds_ = cluster.constants.step_overhead_seconds;
+  // A synchronous step runs at the pace of its slowest GPU.
+  straggler_factor_ = 1 + cluster.constants.speed_spread * ExpectedMaximum(layout.gpus);
+  if (layout.pp == 1) return;
+
+  const Network network(cluster, layout.gpus);
+  const RankGroup stages = {layout.pp,
+                            layout.pp_before_dp ? layout.tp * layout.cp : layout.gpus / layout.pp};
+  const Route send = network.RouteOf(Collective::kSend, stages);
+  send_seconds_ = send.Seconds(message_bytes_);
+  if (job.framework.name == FrameworkName::kDeepSpeed && !layout.sequence_parallel) {
+    // Each TP rank sends a slice, and the receivers gather them.
+    send_seconds_ = send.Seconds(tensor_bytes / layout.tp) +
+                    network.RouteOf(Collective::kAllGather, {layout.tp, 1}).Seconds(tensor_bytes);
+  }
+  if ((job.model.tied_embeddings || job.model.mtp_layers > 0) && job.lora.rank == 0) {
+    // Both ends of the pipeline hold the embedding, and sum its gradients.
+    const double table = sharding.Blocks(kEmbeddingTableUnit).parameters[0].all;
+    tied_seconds_ = send.Seconds(table * BytesOf(job.precision.grad_dtype));
+  }
+}
+
+Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
+  const UnitBlocks& blocks = sharding_.Blocks(unit);
+  const UnitCost& cost = sharding_.Cost(unit, variant);
+  const StateCost state = state_.Of(blocks.parameters);
+  Load load = {.time = cost.time,
+               .memory = cost.memory,
+               .routing_bytes = cost.routed_kept_bytes * overhead_.routing_share,
+               .rebuilt_bytes = cost.rebuilt_bytes,
+               .step = {state.bytes(), state.reduce_seconds, state.gather_seconds,
+                        state.update_seconds + state.offload_seconds},
+               .workspaces = blocks.workspaces};
+  if (zero_stage_ < 2) return load;
+
+  // Gradients are reduced, and under ZeRO 3 weights gathered for both passes, in every micro-batch.
+  // A vocabulary matrix has no kernels of its own, so nothing is taken to hide its traffic.
+  const double gather = zero_stage_ == 3 ? std::exchange(load.step.gather_seconds, 0) : 0;
+  const double reduce = std::exchange(load.step.reduce_seconds, 0);
+  const double price = sharding_.cluster().constants.overlap_price;
+  load.time.forward_seconds += ExposedSeconds(gather, cost.time.forward_seconds, price);
+  load.time.backward_seconds += ExposedSeconds(gather + reduce, cost.time.backward_seconds, price);
+  const double unsharded = state_.UnshardedBytes(blocks.parameters);
+  load.memory.forward_transient_bytes += unsharded / 2;
+  load.memory.backward_transient_bytes += unsharded;
+  return load;
+}
+
+double MeshCosts::SendPassSeconds(const Overlap& overlap) const {
+  if (send_seconds_ == 0) return 0;
+  const Constants& constants = sharding_.cluster().constants;
+  return constants.pipeline_pass_seconds +
+         send_seconds_ * (overlap.pp ? constants.overlap_price : 1);
+}
+
+double MeshCosts::DpSeconds(const StepCost& step, const ChunkTime& time, const Layout& layout,
+                            const Overlap& overlap) const {
+  // A chunk's gradients are complete after its last backward pass, and its weights are needed by
+  // its first forward pass. The passes of the rank's other chunks lie in between.
+  const double passes = (1.0 + (layout.vpp - 1) * layout.group_size()) / layout.vpp;
+  const double price = sharding_.cluster().constants.overlap_price;
+  return ExposedSeconds(step.reduce_seconds,
+                        overlap.grad_reduce ? passes * time.backward_seconds : 0, price) +
+         ExposedSeconds(step.gather_seconds,
+                        overlap.param_gather ? passes * time.forward_seconds : 0, price);
+}
+
+}  // namespace meshplan

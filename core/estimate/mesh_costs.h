@@ -1,0 +1,97 @@
+#pragma once
+
+#include "core/estimate/model_state.h"
+#include "core/estimate/overhead.h"
+#include "core/estimate/pipeline.h"
+#include "core/estimate/unit_cost.h"
+
+namespace meshplan {
+
+// What a rank pays once a step for the units that it holds. It adds up over them.
+struct StepCost {
+  double state_bytes = 0;
+  double reduce_seconds = 0;  // what is not already in the micro-batches' passes
+  double gather_seconds = 0;
+  double update_seconds = 0;
+
+  void Add(const StepCost& other, double copies) {
+    state_bytes += copies * other.state_bytes;
+    reduce_seconds += copies * other.reduce_seconds;
+    gather_seconds += copies * other.gather_seconds;
+    update_seconds += copies * other.update_seconds;
+  }
+};
+
+// A unit on a mesh.
+struct Load {
+  ChunkTime time;            // ZeRO 2 and 3's traffic included
+  ChunkMemory memory;        // as allocated
+  double routing_bytes = 0;  // room for uneven routing, beside the kept bytes
+  double rebuilt_bytes = 0;
+  StepCost step;
+  uint32_t workspaces = 0;
+};
+
+// All that a mesh adds to its units' costs: the model's state and its traffic, sends between
+// stages, stragglers and overhead. It reads the fields of RuleScope::kMesh, and no batch size.
+class MeshCosts {
+ public:
+  MeshCosts(ShardingCosts& sharding, const Layout& layout);
+
+  Load LoadOf(int unit, const Variant& variant) const;
+
+  // What sending and receiving add to each pass of a chunk, and the delay until the next begins.
+  double SendPassSeconds(const Overlap& overlap) const;
+  double SendDelaySeconds(const Overlap& overlap) const { return overlap.pp ? send_seconds_ : 0; }
+
+  // The exposed part of a rank's once-a-step traffic, given one micro-batch's time through all its
+  // chunks. Never falls as `step` grows, and never rises as `time` does.
+  double DpSeconds(const StepCost& step, const ChunkTime& time, const Layout& layout,
+                   const Overlap& overlap) const;
+
+  // The step, from the pipeline's time and the largest DpSeconds + update_seconds of any rank.
+  double StepSeconds(double pipeline_seconds, double tail_seconds) const {
+    return (pipeline_seconds + tail_seconds + fixed_seconds_ + tied_seconds_) * straggler_factor_;
+  }
+
+  // The buffers of an interleaved pipeline, which stay allocated.
+  double PipelineBufferBytes(int vpp) const { return vpp > 1 ? 2 * vpp * message_bytes_ : 0; }
+
+  // Of a rank with this state and these workspaces, whose kept, routing and transient bytes peak at
+  // `peak_bytes`. Never falls as any of them grows.
+  double RequiredBytes(double state_bytes, uint32_t workspaces, int vpp, double peak_bytes) const {
+    return state_bytes + sharding_.WorkspaceBytes(workspaces) + PipelineBufferBytes(vpp) +
+           overhead_.fixed_bytes() +
+           (peak_bytes + overhead_.batch_bytes) * (1 + overhead_.slack_share);
+  }
+
+  ShardingCosts& sharding() const { return sharding_; }
+  const ModelState& state() const { return state_; }
+  const Overhead& overhead() const { return overhead_; }
+  double fixed_seconds() const { return fixed_seconds_; }
+  double tied_seconds() const { return tied_seconds_; }
+  double straggler_factor() const { return straggler_factor_; }
+
+ private:
+  ShardingCosts& sharding_;
+  ModelState state_;
+  Overhead overhead_;
+  int zero_stage_;
+  double message_bytes_;
+  double send_seconds_ = 0;
+  double tied_seconds_ = 0;
+  double fixed_seconds_;
+  double straggler_factor_;
+};
+
+// The variant in which a layout runs its layers of one treatment.
+inline Variant VariantOf(Treatment treatment, const Layout& layout, const Overlap& overlap) {
+  const bool plain = treatment == Treatment::kPlain;
+  return {.treatment = treatment,
+          .recompute_modules = plain ? layout.recompute.modules : uint16_t{0},
+          .offload_modules = plain ? layout.offload.modules : uint16_t{0},
+          .ep_overlap = overlap.ep,
+          .shared_expert_overlap = overlap.shared_experts};
+}
+
+}  // namespace meshplan

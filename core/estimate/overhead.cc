@@ -1,0 +1,67 @@
+#include "core/estimate/overhead.h"
+
+#include <algorithm>
+
+#include "core/base/numbers.h"
+#include "core/layout/options.h"
+
+namespace meshplan {
+namespace {
+
+// NCCL's channel buffers: 0.5 to 0.7 GB a communicator with all channels (NVIDIA/nccl#964).
+constexpr double kCommunicatorBytes = 0.4 * kGiB;
+// An all-to-all adds buffers for each peer; DeepEP and HybridEP register their own instead.
+constexpr double kExchangeBytes = 1.0 * kGiB;
+
+// Reserved but unused at the peak. Without expandable segments, freed blocks of one size cannot
+// serve another, and dropless experts ask for a new size every time.
+constexpr double kSlackShare = 0.02;
+constexpr double kFragmentedSlackShare = 0.08;
+
+// Kept tensors average over many layers and micro-batches, so the fullest rank's excess is far
+// smaller than in any one exchange.
+constexpr double kRoutingShare = 0.15;
+
+double LibraryWorkspaceBytes(const Job& job, Architecture architecture) {
+  const bool large =
+      architecture == Architecture::kHopper || architecture == Architecture::kBlackwell;
+  // One cuBLAS workspace for the forward thread and one for the backward thread.
+  const double cublas = large || job.kernels.deterministic ? 64 * kMiB : 16.25 * kMiB;
+  if (!job.kernels.transformer_engine) return cublas;
+  // Grouped GEMMs run on four more streams.
+  const bool grouped = job.routing.grouped_gemm && job.model.Find<Moe>() != nullptr;
+  return cublas + (large ? 32.0 : 4.0) * kMiB * (grouped ? 5 : 1);
+}
+
+double CommunicatorBytes(const Job& job, const Layout& layout) {
+  if (layout.gpus == 1) return 0;
+  const bool experts = job.model.Find<Moe>() != nullptr;
+  // One over all ranks serves barriers and the gradient norm.
+  const int communicators = 1 + (layout.tp > 1) + (layout.cp > 1) + (layout.pp > 1) +
+                            (layout.dp() * layout.cp > 1) + (experts && layout.etp > 1) +
+                            (layout.ep > 1 && layout.expert_dp() > 1) + (layout.shard_replicas > 1);
+  double bytes = communicators * kCommunicatorBytes +
+                 kExchangeBytes * ((layout.ep > 1) + (layout.cp_all_to_all > 1));
+  if (OverlapsTp(job, layout)) {
+    // Transformer Engine registers about ten buffers, each the size of a gathered activation.
+    bytes += 10.0 * job.seq_length / layout.cp * layout.micro_batch_size * job.model.hidden_size *
+             BytesOf(job.precision.dtype);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout) {
+  const double tokens = 1.0 * job.seq_length / layout.cp * layout.micro_batch_size;
+  const bool uneven =
+      layout.ep > 1 && !job.routing.force_balanced && job.routing.capacity_factor == 0;
+  return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
+          .batch_bytes = tokens * (28 + (job.kernels.dataloader_mask ? job.seq_length : 0)),
+          .context_bytes = cluster.constants.context_bytes,
+          .communicator_bytes = CommunicatorBytes(job, layout),
+          .slack_share = job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare,
+          .routing_share = uneven ? kRoutingShare : 0};
+}
+
+}  // namespace meshplan

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/cluster/cluster.h"
+#include "core/job/job.h"
+#include "core/layout/layout.h"
+
+namespace meshplan {
+
+// The memory that a mesh costs a GPU whichever layers it holds.
+struct Overhead {
+  // Through PyTorch's allocator.
+  double library_workspace_bytes = 0;  // resident
+  double batch_bytes = 0;              // a micro-batch's tokens, labels and mask
+
+  // Outside it.
+  double context_bytes = 0;
+  double communicator_bytes = 0;
+
+  // Shares of activations and transient buffers, on top of them.
+  double slack_share = 0;    // reserved by the allocator and not in use
+  double routing_share = 0;  // of the routed experts' only: room for a rank that gets extra tokens
+
+  double fixed_bytes() const {
+    return library_workspace_bytes + context_bytes + communicator_bytes;
+  }
+};
+
+Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout);
+
+}  // namespace meshplan

@@ -1,0 +1,103 @@
+#include "core/estimate/step_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/layout/options.h"
+
+namespace meshplan {
+namespace {
+
+void AddTime(const ChunkTime& time, double passes, ChunkTime& sum) {
+  sum.forward_seconds += passes * time.forward_seconds;
+  sum.backward_seconds += passes * time.backward_seconds;
+  sum.weight_grad_seconds += passes * time.weight_grad_seconds;
+}
+
+}  // namespace
+
+void StepModel::Select(const MeshCosts& mesh, const Layout& layout, int microbatches) {
+  mesh_ = &mesh;
+  layout_ = &layout;
+  overlap_ = ActiveOverlap(mesh.sharding().job(), layout);
+  pipeline_.emplace(PipelineShape{.schedule = layout.schedule,
+                                  .pp = layout.pp,
+                                  .vpp = layout.vpp,
+                                  .microbatches = microbatches,
+                                  .group_size = layout.group_size(),
+                                  .extra_warmup = overlap_.ep});
+  loads_.assign(static_cast<size_t>(units_.count()) * kTreatments, std::nullopt);
+}
+
+const Load& StepModel::LoadOf(int unit, Treatment treatment) {
+  std::optional<Load>& load = loads_[unit * kTreatments + static_cast<int>(treatment)];
+  if (!load) load = mesh_->LoadOf(unit, VariantOf(treatment, *layout_, overlap_));
+  return *load;
+}
+
+void StepModel::Append(const Use& use, const Load& load, double routing_bytes,
+                       ChunkMemory& memory) const {
+  // Earlier units have their worst moments while these bytes are not yet, or no longer, kept.
+  const double kept =
+      use.passes * (KeptBytes(use, load.memory.kept_bytes, *layout_) + routing_bytes);
+  // Uniform recompute rebuilds all the layers between two kept inputs at once.
+  const Recompute& recompute = layout_->recompute;
+  const int together = recompute.method == RecomputeMethod::kUniform
+                           ? std::clamp(recompute.layers, 1, use.passes)
+                           : 1;
+  memory.kept_bytes += kept;
+  memory.forward_transient_bytes =
+      std::max(memory.forward_transient_bytes - kept, load.memory.forward_transient_bytes);
+  memory.backward_transient_bytes =
+      std::max(memory.backward_transient_bytes - kept,
+               load.memory.backward_transient_bytes + (together - 1) * load.rebuilt_bytes);
+}
+
+void StepModel::Split() {
+  const Layout& layout = *layout_;
+  const double send = mesh_->SendPassSeconds(overlap_);
+  times_.assign(layout.chunks(), {.forward_seconds = send, .backward_seconds = send});
+  memories_.assign(layout.chunks(), {});
+  ranks_.assign(layout.pp, {});
+  for (int chunk = 0, first_layer = 0; chunk < layout.chunks();
+       first_layer += layout.chunk_layers[chunk++]) {
+    Rank& rank = ranks_[layout.rank_of_chunk(chunk)];
+    units_.ForEachUse(layout, chunk, first_layer, [&](const Use& use) {
+      const Load& load = LoadOf(use.unit, use.treatment);
+      AddTime(load.time, use.passes, times_[chunk]);
+      Append(use, load, load.routing_bytes, memories_[chunk]);
+      rank.step.Add(load.step, use.copies);
+      rank.workspaces |= load.workspaces;
+    });
+    AddTime(times_[chunk], 1, rank.time);
+  }
+}
+
+ChunkMemory StepModel::AllocatedMemory(int chunk, int first_layer) {
+  ChunkMemory memory;
+  units_.ForEachUse(*layout_, chunk, first_layer, [&](const Use& use) {
+    Append(use, LoadOf(use.unit, use.treatment), 0, memory);
+  });
+  return memory;
+}
+
+double StepModel::TailSeconds() const {
+  double seconds = 0;
+  for (const Rank& rank : ranks_)
+    seconds = std::max(seconds, DpSeconds(rank) + rank.step.update_seconds);
+  return seconds;
+}
+
+int64_t StepModel::RequiredBytes(int rank) const {
+  const Rank& held = ranks_[rank];
+  return WholeBytes(mesh_->RequiredBytes(held.step.state_bytes, held.workspaces, layout_->vpp,
+                                         pipeline_->PeakBytes(rank, memories_)));
+}
+
+int64_t StepModel::RequiredBytes() const {
+  int64_t bytes = 0;
+  for (int rank = 0; rank < layout_->pp; ++rank) bytes = std::max(bytes, RequiredBytes(rank));
+  return bytes;
+}
+
+}  // namespace meshplan

@@ -1,0 +1,120 @@
+#include "core/estimate/uncertainty.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/estimate/whole_bytes.h"
+#include "core/layout/options.h"
+
+namespace meshplan {
+namespace {
+
+// Half-widths of 90% ranges, as shares of the figure concerned. docs/accuracy.md has their
+// coverage.
+constexpr double kKernelDoubt = 0.10;
+constexpr double kTrafficDoubt = 0.35;     // also of waits for stragglers and for the CPU
+constexpr double kUnmeasuredDoubt = 0.12;  // for each way in which a layout is unlike any measured
+constexpr double kStateDoubt = 0.01;
+constexpr double kActivationDoubt = 0.08;
+constexpr double kOverheadDoubt = 0.5;
+
+// Beyond these, no measured run checks the model.
+constexpr int kMostMeasuredGpus = 2048;
+constexpr int kMostMeasuredPp = 64;
+constexpr int kMostMeasuredEp = 64;
+constexpr int kMostMeasuredCp = 8;
+
+struct Doubt {
+  bool applies;
+  absl::string_view code;
+  absl::string_view field;
+  absl::string_view message;
+};
+
+template <class Visitor>
+void ForEachUnmeasured(const Job& job, const Cluster& cluster, const Layout& layout,
+                       Visitor visit) {
+  const Model& model = job.model;
+  const LatentAttention* latent = model.Find<LatentAttention>();
+  const Doubt doubts[] = {
+      {!cluster.validated, "cluster_not_validated", "cluster",
+       "no measured run checks this cluster; `meshplan calibrate` fits it to yours"},
+      {layout.gpus > kMostMeasuredGpus || layout.pp > kMostMeasuredPp ||
+           layout.ep > kMostMeasuredEp || layout.cp > kMostMeasuredCp,
+       "beyond_measured", "layout",
+       "measured runs reach 2048 GPUs, PP 64, EP 64 and CP 8; the range is wider beyond them"},
+      {model.Find<Mamba2>() != nullptr || model.Find<GatedDeltaNet>() != nullptr, "not_validated",
+       "model", "the time of Mamba and delta-net layers rests on their kernels' source"},
+      {latent != nullptr && latent->sparse_top_k > 0, "not_validated", "model",
+       "sparse attention is taken to run in fused kernels; Megatron's reference code is far slower "
+       "and larger"},
+      {layout.schedule != Schedule::kOneFOneB, "not_validated", "layout.schedule",
+       "no measured run checks this schedule"},
+      {layout.offload.optimizer_fraction > 0, "not_validated", "layout.offload",
+       "the update's time on the host depends on its CPUs, and is a guess"},
+      {job.lora.rank > 0, "not_validated", "job.lora", "no measured run checks LoRA"},
+      {job.optimizer.kind == OptimizerKind::kMuon, "not_validated", "job.optimizer",
+       "no measured run checks Muon's time"},
+      {job.precision.quantization == Quantization::kNvfp4, "not_validated", "job.precision",
+       "no measured run checks NVFP4's time"},
+  };
+  for (const Doubt& doubt : doubts) {
+    if (doubt.applies) visit(doubt);
+  }
+}
+
+}  // namespace
+
+void AddRanges(const Job& job, const Cluster& cluster, const Layout& layout, Estimate& estimate) {
+  const TimeBreakdown& parts = estimate.breakdown;
+  const double kernels = parts.compute_seconds + parts.recompute_seconds + parts.optimizer_seconds;
+  const double kernel_share = kernels / (estimate.step_seconds - parts.bubble_seconds);
+  const double doubt = kKernelDoubt * kernel_share +
+                       kTrafficDoubt * (1 - kernel_share) * (1 - kernel_share) +
+                       kKernelDoubt * (1 - kernel_share) * kernel_share;
+  double variance = doubt * doubt;
+  ForEachUnmeasured(job, cluster, layout,
+                    [&](const Doubt&) { variance += kUnmeasuredDoubt * kUnmeasuredDoubt; });
+  estimate.step_seconds_low = estimate.step_seconds * std::exp(-std::sqrt(variance));
+  estimate.step_seconds_high = estimate.step_seconds * std::exp(std::sqrt(variance));
+
+  for (const StageMemory& stage : estimate.stages) {
+    const auto part = [](int64_t bytes, double share) {
+      return static_cast<double>(bytes) * share;
+    };
+    const int64_t margin = WholeBytes(std::hypot(
+        part(stage.weight_bytes + stage.gradient_bytes + stage.optimizer_bytes, kStateDoubt),
+        part(stage.activation_bytes + stage.transient_bytes, kActivationDoubt),
+        part(stage.overhead_bytes, kOverheadDoubt)));
+    estimate.required_bytes_low =
+        std::max(estimate.required_bytes_low, stage.required_bytes - margin);
+    estimate.required_bytes_high =
+        std::max(estimate.required_bytes_high, stage.required_bytes + margin);
+  }
+}
+
+Warnings Caveats(const Job& job, const Cluster& cluster, const Layout& layout) {
+  Warnings warnings;
+  const auto add = [&](const Doubt& doubt) {
+    if (doubt.applies)
+      warnings.push_back(
+          {std::string(doubt.code), std::string(doubt.message), std::string(doubt.field)});
+  };
+  ForEachUnmeasured(job, cluster, layout, add);
+  const Routing& routing = job.routing;
+  const bool experts = job.model.Find<Moe>() != nullptr;
+  add({experts && layout.ep > 1 && !routing.force_balanced && routing.capacity_factor == 0,
+       "uneven_routing", "job.routing",
+       "no tokens are dropped, so time and memory depend on the router; a trained one is assumed"});
+  add({experts && (routing.force_balanced || routing.capacity_factor > 0), "even_routing",
+       "job.routing",
+       "routing is forced or capped, as in benchmarks; dropless training is slower"});
+  add({job.kernels.attention == AttentionBackend::kFlash &&
+           cluster.device.architecture >= Architecture::kHopper &&
+           cluster.device.architecture <= Architecture::kBlackwell,
+       "flash_attention_2", "job.kernels.attention",
+       "FlashAttention-2 is assumed; later versions run about as fast as the `fused` backend"});
+  return warnings;
+}
+
+}  // namespace meshplan

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/estimate/estimate.h"
+
+namespace meshplan {
+
+// Fills in the ranges of an estimate whose other figures are set.
+void AddRanges(const Job& job, const Cluster& cluster, const Layout& layout, Estimate& estimate);
+
+}  // namespace meshplan

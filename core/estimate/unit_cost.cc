@@ -1,0 +1,189 @@
+#include "core/estimate/unit_cost.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/ops/blocks.h"
+
+namespace meshplan {
+namespace {
+
+using EndWriter = void (*)(OpWriter&);
+constexpr EndWriter kEndWriters[kEndUnits] = {
+    WriteEmbeddingTable, WriteEmbedding,    WriteCheckpoint, WriteFinalNorm,
+    WriteMtpProjection,  WriteOutputMatrix, WriteLoss};
+
+bool Reruns(const Op& op, const Variant& variant) {
+  return variant.treatment == Treatment::kRecomputed ||
+         (op.rerun_by & variant.recompute_modules) != 0;
+}
+
+template <class Visitor>
+void ForEachOp(const UnitBlocks& unit, Visitor visit) {
+  for (const auto& block : unit.blocks) {
+    for (size_t i = 0; block != nullptr && i < block->ops.size(); ++i)
+      visit(block->ops[i], block->times[i]);
+  }
+}
+
+// Walks the forward pass. The backward pass meets the same states in reverse, with what was
+// dropped or offloaded brought back for as long as its run of operations lasts.
+void FoldMemory(const UnitBlocks& unit, const Variant& variant, UnitCost& cost) {
+  double kept = 0;
+  double restored = 0;
+  double forward_peak = 0;
+  double backward_peak = 0;
+  ForEachOp(unit, [&](const Op& op, const TimedOp&) {
+    const Fate fate = FateOf(op, variant);
+    if (fate == Fate::kKept && op.kept_bytes > 0 && !Reruns(op, variant)) restored = 0;
+    (fate == Fate::kKept ? kept : restored) += op.kept_bytes;
+    if (fate == Fate::kKept && op.routed) cost.routed_kept_bytes += op.kept_bytes;
+    if (fate == Fate::kOffloaded) cost.host_bytes += op.kept_bytes;
+    const double passing = fate == Fate::kKept ? 0 : op.kept_bytes;
+    forward_peak = std::max(forward_peak, kept + passing + op.forward.transient_bytes);
+    backward_peak = std::max(backward_peak, kept + restored + op.backward.transient_bytes);
+  });
+  if (variant.treatment == Treatment::kRecomputed) cost.rebuilt_bytes = restored;
+  // Copies to and from the host run a layer ahead.
+  cost.memory = {.kept_bytes = kept,
+                 .forward_transient_bytes = forward_peak - kept + cost.host_bytes,
+                 .backward_transient_bytes = backward_peak - kept + cost.host_bytes};
+}
+
+// Adds one pass to the breakdown, and returns its time.
+double AddPass(const PassCost& pass, double& kernel_part, TimeBreakdown& breakdown) {
+  const double gpu = pass.kernel_seconds + pass.tp_seconds + pass.cp_seconds + pass.ep_seconds +
+                     pass.imbalance_seconds + pass.stall_seconds;
+  // The CPU issues kernels ahead of the GPU, so the slower decides. Its pace is uneven, which
+  // starves the GPU now and then well before the two are equal.
+  const double seconds =
+      std::cbrt(gpu * gpu * gpu + pass.cpu_seconds * pass.cpu_seconds * pass.cpu_seconds);
+  kernel_part += pass.kernel_seconds;
+  breakdown.tp_seconds += pass.tp_seconds;
+  breakdown.cp_seconds += pass.cp_seconds;
+  breakdown.ep_seconds += pass.ep_seconds;
+  breakdown.straggler_seconds += pass.imbalance_seconds;
+  breakdown.launch_seconds += seconds - gpu + pass.stall_seconds;
+  return seconds;
+}
+
+void FoldTime(const UnitBlocks& unit, const Variant& variant, const Cluster& cluster,
+              UnitCost& cost) {
+  const Constants& constants = cluster.constants;
+  PassCost forward;
+  PassCost backward;
+  PassCost again;
+  double beside_exchange = 0;  // forward; the backward pass has twice as much
+  ForEachOp(unit, [&](const Op& op, const TimedOp& time) {
+    forward += time.forward;
+    backward += time.backward;
+    if (Reruns(op, variant)) again += time.forward;
+    if (op.beside_exchange) beside_exchange += time.forward.kernel_seconds;
+    cost.time.weight_grad_seconds += time.weight_grad_seconds;
+  });
+  if (variant.ep_overlap) {
+    // One micro-batch's forward pass is interleaved with another's backward pass.
+    const double forward_exchange =
+        ExposedSeconds(forward.ep_seconds, backward.kernel_seconds, constants.ep_overlap_price);
+    backward.ep_seconds =
+        ExposedSeconds(backward.ep_seconds, forward.kernel_seconds + cost.time.weight_grad_seconds,
+                       constants.ep_overlap_price);
+    forward.ep_seconds = forward_exchange;
+  } else if (variant.shared_expert_overlap) {
+    forward.ep_seconds =
+        ExposedSeconds(forward.ep_seconds, beside_exchange, constants.ep_overlap_price);
+    backward.ep_seconds =
+        ExposedSeconds(backward.ep_seconds, 2 * beside_exchange, constants.ep_overlap_price);
+  }
+
+  TimeBreakdown& breakdown = cost.breakdown;
+  cost.time.forward_seconds = AddPass(forward, breakdown.compute_seconds, breakdown);
+  cost.time.backward_seconds = AddPass(backward, breakdown.compute_seconds, breakdown);
+  if (again.kernel_seconds > 0)
+    cost.time.backward_seconds += AddPass(again, breakdown.recompute_seconds, breakdown);
+
+  const double copy_seconds =
+      cost.host_bytes / (cluster.device.host_link_bytes_per_second * kHostLinkEfficiency);
+  for (double* pass : {&cost.time.forward_seconds, &cost.time.backward_seconds}) {
+    const double exposed = ExposedSeconds(copy_seconds, *pass, constants.offload_price);
+    *pass += exposed;
+    breakdown.offload_seconds += exposed;
+  }
+}
+
+}  // namespace
+
+Fate FateOf(const Op& op, const Variant& variant) {
+  if (variant.treatment == Treatment::kRecomputed || (op.dropped_by & variant.recompute_modules))
+    return Fate::kDropped;
+  const bool offloaded =
+      variant.treatment == Treatment::kOffloaded || (op.offloaded_by & variant.offload_modules);
+  return offloaded ? Fate::kOffloaded : Fate::kKept;
+}
+
+ShardingCosts::ShardingCosts(const Job& job, const Cluster& cluster, const Sharding& sharding,
+                             int gpus, const ShardingCosts* sibling)
+    : job_(job), cluster_(cluster), units_(kEndUnits + job.model.kinds.size()) {
+  const BlockTimer timer(job, cluster, sharding, gpus);
+  const auto make = [&](size_t expected_ops, const auto& write) {
+    Ops ops;
+    ops.reserve(expected_ops);
+    OpWriter writer(job, sharding, cluster.device.architecture, ops);
+    write(writer);
+    return std::make_shared<const Block>(timer.Time(std::move(ops)));
+  };
+  for (int unit = 0; unit < kEndUnits; ++unit) {
+    if (unit == kMtpProjectionUnit && job.model.mtp_layers == 0) continue;
+    Attach(unit, 0, unit,
+           sibling != nullptr ? sibling->units_[unit].blocks[0] : make(2, kEndWriters[unit]));
+  }
+  for (size_t index = 0; index < job.model.kinds.size(); ++index) {
+    const LayerKind& kind = job.model.kinds[index];
+    const int unit = UnitOfKind(static_cast<int>(index));
+    const bool has_experts = std::holds_alternative<Moe>(kind.feed_forward);
+    Attach(unit, 0, static_cast<int>(kEndUnits + kind.mixer.index()),
+           sibling != nullptr ? sibling->units_[unit].blocks[0]
+                              : make(16, [&](OpWriter& out) { WriteMixer(kind, out); }));
+    Attach(unit, 1,
+           static_cast<int>(kEndUnits + std::variant_size_v<Mixer> + kind.feed_forward.index()),
+           sibling != nullptr && !has_experts
+               ? sibling->units_[unit].blocks[1]
+               : make(has_experts ? 16 : 6, [&](OpWriter& out) { WriteFeedForward(kind, out); }));
+  }
+}
+
+void ShardingCosts::Attach(int unit, int half, int slot, std::shared_ptr<const Block> block) {
+  UnitBlocks& target = units_[unit];
+  for (size_t i = 0; i < target.parameters.size(); ++i) {
+    target.parameters[i].all += block->parameters[i].all;
+    target.parameters[i].frozen += block->parameters[i].frozen;
+    target.parameters[i].matrices += block->parameters[i].matrices;
+    target.parameters[i].orthogonalize_flops += block->parameters[i].orthogonalize_flops;
+  }
+  target.model_flops += block->model_flops;
+  target.workspaces |= 1U << slot;
+  workspace_bytes_[slot] = std::max(workspace_bytes_[slot], block->workspace_bytes);
+  target.blocks[half] = std::move(block);
+}
+
+const UnitCost& ShardingCosts::Cost(int unit, const Variant& variant) {
+  // Only layers have variants.
+  const Variant wanted = unit < kEndUnits ? Variant{} : variant;
+  for (const Folded& folded : folded_) {
+    if (folded.unit == unit && folded.variant == wanted) return folded.cost;
+  }
+  UnitCost& cost = folded_.emplace_back(Folded{unit, wanted}).cost;
+  FoldMemory(units_[unit], wanted, cost);
+  FoldTime(units_[unit], wanted, cluster_, cost);
+  return cost;
+}
+
+double ShardingCosts::WorkspaceBytes(uint32_t workspaces) const {
+  double bytes = 0;
+  for (; workspaces != 0; workspaces &= workspaces - 1)
+    bytes += workspace_bytes_[std::countr_zero(workspaces)];
+  return bytes;
+}
+
+}  // namespace meshplan
