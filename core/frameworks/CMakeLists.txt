@@ -1,1 +1,2 @@
-meshplan_library(frameworks PUBLIC meshplan_layout)
+add_subdirectory(shell)
+meshplan_library(frameworks PUBLIC meshplan_layout PRIVATE meshplan_shell)

@@ -25,6 +25,7 @@ struct Script {
   std::map<std::string, std::string> env;  // exported variables with known values
   bool is_bare_flags = false;              // so its environment is not known
   bool is_log = false;                     // so every flag has already been accepted
+  std::string gpus_unresolved;             // what a missing count depends on, if that is known
 };
 
 // Reads, and never runs, the bytes of a launch script, of bare flags, or of a training log that

@@ -1,0 +1,175 @@
+#include "core/frameworks/launch_command.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "core/frameworks/shell/slurm.h"
+
+namespace meshplan {
+namespace {
+
+using shell::Args;
+using shell::BaseName;
+using shell::OptionValue;
+using shell::ParseCount;
+
+constexpr absl::string_view kTellingFlags[] = {
+    "--micro-batch-size",    "--global-batch-size",          "--num-layers",
+    "--hidden-size",         "--tensor-model-parallel-size", "--pipeline-model-parallel-size",
+    "--num-attention-heads", "--use-distributed-optimizer"};
+constexpr absl::string_view kTorchLaunchers[] = {"torchrun", "torch.distributed.run",
+                                                 "torch.distributed.launch", "ft_launcher"};
+constexpr absl::string_view kLauncherSwitches[] = {
+    "-u", "-m", "--module", "--standalone", "--no-python", "--no_python", "--use_env", "--use-env"};
+
+bool IsTellingFlag(absl::string_view word) {
+  return absl::c_linear_search(kTellingFlags, word.substr(0, word.find('=')));
+}
+
+bool IsPythonFile(absl::string_view word) {
+  return absl::EndsWith(word, ".py") && !absl::StartsWith(word, "-");
+}
+
+bool IsTrainingProgram(absl::string_view word) {
+  return IsPythonFile(word) && absl::StartsWith(BaseName(word), "pretrain");
+}
+
+bool IsTorchLauncher(absl::string_view word) {
+  return absl::c_linear_search(kTorchLaunchers, BaseName(word));
+}
+
+bool StartsPrograms(absl::string_view word) {
+  return IsTorchLauncher(word) || BaseName(word) == "deepspeed" ||
+         absl::StartsWith(BaseName(word), "python");
+}
+
+std::vector<std::string> ShownWords(Args words, const shell::Unknowns& unknowns) {
+  std::vector<std::string> shown;
+  for (const std::string& word : words) shown.push_back(unknowns.Shown(word));
+  return shown;
+}
+
+// Where the training program's arguments start.
+size_t FirstArgument(Args words) {
+  const Args head(words.begin(), absl::c_find_if(words, IsTellingFlag));
+  auto program = absl::c_find_if(head, IsTrainingProgram);
+  if (program == head.end()) program = absl::c_find_if(head, IsPythonFile);
+  if (program != head.end()) return program - head.begin() + 1;
+
+  // The program is a module or a variable: the first word after a launcher and its options.
+  size_t at = std::find_if(head.rbegin(), head.rend(), StartsPrograms).base() - head.begin();
+  while (at < head.size() && head[at].starts_with('-')) {
+    const bool is_whole =
+        absl::StrContains(head[at], '=') || absl::c_linear_search(kLauncherSwitches, head[at]);
+    at += is_whole ? 1 : 2;
+  }
+  while (at < head.size() && !head[at].starts_with("--")) ++at;
+  return std::min(at, head.size());
+}
+
+// The options of the first launcher that `is_it`, with all that follows them; or none.
+template <class Predicate>
+std::optional<Args> OptionsOf(Args words, Predicate is_it) {
+  const auto launcher = absl::c_find_if(words, is_it);
+  if (launcher == words.end()) return {};
+  return Args(launcher + 1, words.end());
+}
+
+auto Named(absl::string_view name) {
+  return [name](const std::string& word) { return BaseName(word) == name; };
+}
+
+std::optional<std::string> CountText(std::optional<int> count) {
+  return count ? std::optional(absl::StrCat(*count)) : std::nullopt;
+}
+
+// The factors of the number of processes, as written. Each process drives one GPU.
+std::vector<std::optional<std::string>> ProcessFactors(Args launchers) {
+  const auto is_slurm = [](const std::string& word) {
+    return word == "sbatch" || Named("srun")(word);
+  };
+  const Args slurm_options = OptionsOf(launchers, is_slurm).value_or(Args());
+  const shell::Allocation slurm = shell::ReadAllocation(
+      Args(slurm_options.begin(), absl::c_find_if(slurm_options, StartsPrograms)));
+
+  if (const std::optional<Args> options = OptionsOf(launchers, IsTorchLauncher)) {
+    std::optional<std::string> per_node =
+        OptionValue(*options, {"--nproc_per_node", "--nproc-per-node"}).value_or("1");
+    if (per_node == "gpu" || per_node == "auto") per_node = CountText(slurm.gpus_per_node);
+    return {OptionValue(*options, {"--nnodes"}).value_or("1"), per_node};
+  }
+  if (const std::optional<Args> options = OptionsOf(launchers, Named("deepspeed"))) {
+    const auto per_node = OptionValue(*options, {"--num_gpus", "--num_accelerators"});
+    auto nodes = OptionValue(*options, {"--num_nodes"});
+    if (!nodes && !OptionValue(*options, {"--hostfile", "-H"})) nodes = "1";
+    if (nodes && per_node) return {nodes, per_node};
+  } else if (const std::optional<Args> launch = OptionsOf(launchers, Named("accelerate"))) {
+    return {OptionValue(*launch, {"--num_processes"})};
+  } else if (const std::optional<Args> mpi = OptionsOf(launchers, [](const std::string& word) {
+               return Named("mpirun")(word) || Named("mpiexec")(word);
+             })) {
+    return {OptionValue(*mpi, {"-np", "--np", "-n"})};
+  } else if (slurm.tasks && OptionsOf(launchers, Named("srun"))) {
+    return {CountText(slurm.tasks)};
+  }
+  return {CountText(slurm.gpus)};
+}
+
+}  // namespace
+
+int TrainingLikeness(Args words, const shell::Unknowns& unknowns) {
+  const std::vector<std::string> shown = ShownWords(words, unknowns);
+  const bool runs_it =
+      absl::c_any_of(shown, IsTrainingProgram) && absl::c_any_of(shown, StartsPrograms);
+  if (runs_it || OptionValue(shown, {"--micro-batch-size"})) return 2;
+  return absl::c_any_of(shown, IsTellingFlag) ? 1 : 0;
+}
+
+LaunchCommand SplitLaunchCommand(const shell::Invocation& invocation,
+                                 const shell::Unknowns& unknowns) {
+  const Args words = invocation.words;
+  const size_t first = FirstArgument(ShownWords(words, unknowns));
+  const Args launchers = words.first(first);
+  LaunchCommand command{.args = {words.begin() + static_cast<ptrdiff_t>(first), words.end()},
+                        .env = invocation.env};
+
+  // env A=1, mpirun -x A=1, docker -e A=1 and srun --export=ALL,A=1.
+  for (const std::string& word : launchers) {
+    std::vector<std::string> settings = {word};
+    if (word.starts_with("--export=") || word.starts_with("ALL,")) {
+      settings = absl::StrSplit(absl::StripPrefix(word, "--export="), ',');
+    }
+    for (const std::string& text : settings) {
+      if (const auto setting = shell::SplitSetting(text))
+        command.env[setting->first] = setting->second;
+    }
+  }
+
+  command.gpus = 1;
+  for (const std::optional<std::string>& factor : ProcessFactors(launchers)) {
+    const std::optional<int> count = ParseCount(factor);
+    command.gpus = count && command.gpus ? ParseCount(absl::StrCat(int64_t{*count} * *command.gpus))
+                                         : std::nullopt;
+    if (factor && command.gpus_unresolved.empty())
+      command.gpus_unresolved = unknowns.CauseOf(*factor);
+  }
+  // An unknown word where an option could stand may hold the counts, as $DISTRIBUTED_ARGS does.
+  const Args options = OptionsOf(launchers, IsTorchLauncher).value_or(Args());
+  for (size_t i = 0; i + 1 < options.size(); ++i) {
+    const bool is_value =
+        i > 0 && options[i - 1].starts_with('-') && !absl::StrContains(options[i - 1], '=');
+    if (shell::IsKnown(options[i].substr(0, 1)) || is_value || OptionValue(options, {"--nnodes"}))
+      continue;
+    command.gpus.reset();
+    command.gpus_unresolved = unknowns.CauseOf(options[i]);
+    break;
+  }
+  return command;
+}
+
+}  // namespace meshplan

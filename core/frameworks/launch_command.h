@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/frameworks/shell/interpreter.h"
+
+namespace meshplan {
+
+// A command line taken apart into its launchers and the training program's arguments. Its strings
+// may hold the marks of shell/unknowns.h.
+struct LaunchCommand {
+  std::vector<std::string> args;
+  std::map<std::string, std::string> env;
+  std::optional<int> gpus;
+  std::string gpus_unresolved;  // what a missing count depends on, if that is known
+};
+
+// How much the words look like the start of training: 0 not at all, 1 like any of Megatron's
+// tools, 2 like training itself.
+int TrainingLikeness(shell::Args words, const shell::Unknowns& unknowns);
+
+LaunchCommand SplitLaunchCommand(const shell::Invocation& invocation,
+                                 const shell::Unknowns& unknowns);
+
+}  // namespace meshplan

@@ -1,0 +1,196 @@
+#include "core/frameworks/script.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/base/limits.h"
+#include "core/base/numbers.h"
+#include "core/base/text.h"
+#include "core/frameworks/argument_dump.h"
+#include "core/frameworks/launch_command.h"
+#include "core/frameworks/shell/interpreter.h"
+
+namespace meshplan {
+namespace {
+
+using shell::Context;
+using shell::kScriptField;
+
+constexpr int64_t kScriptBytes = 256 << 10;  // its tree takes some hundred times as much
+
+// Editors and web pages leave blanks after a line's backslash, which would end the command.
+std::string WithoutTrailingBlanks(absl::string_view text) {
+  return absl::StrJoin(absl::StrSplit(text, '\n'), "\n",
+                       [](std::string* out, absl::string_view line) {
+                         absl::StrAppend(out, absl::StripTrailingAsciiWhitespace(line));
+                       });
+}
+
+bool StartsWithFlag(absl::string_view text) {
+  for (absl::string_view line : absl::StrSplit(text, '\n', absl::SkipWhitespace())) {
+    line = absl::StripLeadingAsciiWhitespace(line);
+    if (line[0] == '#' || line == "\\") continue;
+    return absl::StartsWith(line.substr(line[0] == '"' || line[0] == '\'' ? 1 : 0), "--");
+  }
+  return false;
+}
+
+// One launch stands for all that an open condition chooses between. Of several in a row, as in a
+// sweep, the first is read.
+LaunchCommand ChooseLaunch(const std::vector<shell::Invocation>& invocations, Context& context) {
+  std::vector<const shell::Invocation*> likeliest;
+  int best = 0;
+  for (const shell::Invocation& invocation : invocations) {
+    const int likeness = TrainingLikeness(invocation.words, context.unknowns);
+    if (likeness > best) likeliest.clear();
+    best = std::max(best, likeness);
+    if (likeness == best) likeliest.push_back(&invocation);
+  }
+  const shell::Invocation& first = *likeliest[0];
+  LaunchCommand launch = SplitLaunchCommand(first, context.unknowns);
+  context.line = first.line;
+  for (const shell::Invocation* invocation : std::span(likeliest).subspan(1)) {
+    const LaunchCommand other = SplitLaunchCommand(*invocation, context.unknowns);
+    if (other.args == launch.args && other.gpus == launch.gpus) continue;
+    if (first.cause.empty()) {
+      context.Warn("script_launches_several",
+                   "the script starts several jobs, and this first one is read");
+      break;
+    }
+    launch.args = context.unknowns.Either(launch.args, other.args, first.cause);
+    if (other.gpus != launch.gpus) {
+      launch.gpus.reset();
+      launch.gpus_unresolved = first.cause;
+    }
+  }
+  return launch;
+}
+
+// A file that is made to be sourced leaves its flags in variables.
+std::vector<std::string> FlagsInVariables(Context& context, Warnings& warnings) {
+  std::vector<std::string> flags;
+  std::vector<std::string> names;
+  for (const auto& [name, variable] : context.state.variables) {
+    const std::vector<std::string> words = absl::StrSplit(
+        absl::StrJoin(variable.items, " "), absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
+    const auto first = absl::c_find_if_not(
+        words, [&](const std::string& word) { return context.unknowns.IsUnset(word); });
+    if (first == words.end() || !context.unknowns.Shown(*first).starts_with("--") ||
+        absl::c_any_of(words,
+                       [](const std::string& word) { return word.starts_with("--nproc"); })) {
+      continue;
+    }
+    flags.insert(flags.end(), words.begin(), words.end());
+    names.push_back(name);
+  }
+  if (TrainingLikeness(flags, context.unknowns) == 0) return {};
+  warnings.push_back({"script_without_launch",
+                      absl::StrCat("the script starts no training, so the flags in ",
+                                   Quoted(absl::StrJoin(names, ", ")), " are read"),
+                      kScriptField});
+  return flags;
+}
+
+// A variable that stands alone among the flags and is never set, such as $EXTRA_ARGS, is taken to
+// be empty, unless a file that was not read may have set it.
+absl::StatusOr<std::vector<Word>> ToWords(const std::vector<std::string>& args,
+                                          bool reads_other_files, const shell::Unknowns& unknowns,
+                                          Warnings& warnings) {
+  std::vector<Word> words;
+  std::vector<std::string> dropped;
+  bool may_be_value = false;
+  for (const std::string& arg : args) {
+    Word word{unknowns.Shown(arg), unknowns.CauseOf(arg)};
+    if (unknowns.IsUnset(arg) && !may_be_value) {
+      if (reads_other_files) {
+        return BadInput(
+            kScriptField,
+            absl::StrCat(Quoted(word.text),
+                         " may hold flags from a sourced file, which is not read; paste the file "
+                         "into the script, or give the value with --set ",
+                         word.unresolved, "=VALUE"));
+      }
+      dropped.push_back(std::move(word.text));
+      continue;
+    }
+    may_be_value = word.text.starts_with("--") && !absl::StrContains(word.text, '=');
+    words.push_back(std::move(word));
+  }
+  if (!dropped.empty()) {
+    warnings.push_back(
+        {"script_unset_variable",
+         absl::StrCat("never set, and taken to hold no flags: ",
+                      Quoted(absl::StrJoin(dropped, " ")), "; give a value with --set NAME=VALUE"),
+         kScriptField});
+  }
+  return words;
+}
+
+absl::StatusOr<Script> ReadShellText(const std::string& text,
+                                     const std::map<std::string, std::string>& variables,
+                                     Warnings& warnings) {
+  Context context(variables, warnings);
+  shell::Interpreter interpreter(
+      context, [&](shell::Args words) { return TrainingLikeness(words, context.unknowns) > 0; });
+  LaunchCommand launch;
+  if (StartsWithFlag(text)) {
+    ASSIGN_OR_RETURN(const std::vector<shell::Parts> words, shell::ParseWords(text));
+    launch.args = interpreter.ExpandWords(words);
+  } else {
+    interpreter.RunScript(text);
+    RETURN_IF_ERROR(context.status());
+    if (interpreter.invocations().empty()) {
+      launch.args = FlagsInVariables(context, warnings);
+    } else {
+      launch = ChooseLaunch(interpreter.invocations(), context);
+    }
+  }
+  RETURN_IF_ERROR(context.status());
+  if (launch.args.empty()) {
+    return BadInput(kScriptField,
+                    "no Megatron flags were found; give a script that runs a program such as "
+                    "pretrain_gpt.py with its flags, the flags alone, or a training log");
+  }
+  context.WarnOfUnusedValues();
+
+  Script script{.gpus = launch.gpus, .is_bare_flags = interpreter.invocations().empty()};
+  script.gpus_unresolved = launch.gpus_unresolved;
+  ASSIGN_OR_RETURN(script.args, ToWords(launch.args, interpreter.reads_other_files(),
+                                        context.unknowns, warnings));
+  for (auto& [name, value] : launch.env) {
+    if (shell::IsKnown(value)) script.env[name] = std::move(value);
+  }
+  return script;
+}
+
+}  // namespace
+
+absl::StatusOr<Script> ReadScript(absl::string_view bytes,
+                                  const std::map<std::string, std::string>& variables,
+                                  Warnings& warnings) {
+  if (std::ssize(bytes) > limits::kFileBytes) {
+    return BadInput(kScriptField,
+                    absl::StrCat("the file is larger than ", limits::kFileBytes / kMiB,
+                                 " MiB; of a log, give only the start"));
+  }
+  const std::string text = CleanText(bytes);
+  ASSIGN_OR_RETURN(std::optional<Script> dump, ReadArgumentDump(text));
+  if (dump) return *std::move(dump);
+  if (absl::StrContains(text, '\0')) {
+    return BadInput(kScriptField, "the file is not text; give a launch script, flags or a log");
+  }
+  if (std::ssize(text) > kScriptBytes) {
+    return BadInput(kScriptField,
+                    absl::StrCat("the file is too long for a script (over ", kScriptBytes >> 10,
+                                 " KiB), and is no log with Megatron's table of arguments"));
+  }
+  return ReadShellText(WithoutTrailingBlanks(text), variables, warnings);
+}
+
+}  // namespace meshplan

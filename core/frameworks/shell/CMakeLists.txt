@@ -1,0 +1,1 @@
+meshplan_library(shell PUBLIC meshplan_base PRIVATE absl::strings)

@@ -1,0 +1,191 @@
+#include "core/frameworks/shell/context.h"
+
+#include <utility>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "core/base/numbers.h"
+#include "core/base/text.h"
+#include "core/frameworks/shell/parser.h"
+
+namespace meshplan::shell {
+namespace {
+
+// Each charge also pays a fixed price, which bounds the number of steps.
+constexpr int64_t kBudgetBytes = 32 * kMiB;
+constexpr int64_t kBytesPerStep = 64;
+constexpr int kMostWarnings = 20;
+constexpr int kMostParameters = 256;
+
+bool CanBeGiven(const std::string& cause) {
+  int position = 0;
+  return NameLength(cause) == cause.size() || absl::SimpleAtoi(cause, &position);
+}
+
+template <class Value>
+std::set<std::string> KeysOfBoth(const std::map<std::string, Value>& a,
+                                 const std::map<std::string, Value>& b) {
+  std::set<std::string> keys;
+  for (const auto& entry : a) keys.insert(entry.first);
+  for (const auto& entry : b) keys.insert(entry.first);
+  return keys;
+}
+
+}  // namespace
+
+Context::Context(const std::map<std::string, std::string>& given, Warnings& warnings)
+    : warnings_(warnings), budget_bytes_(kBudgetBytes) {
+  std::vector<std::string>& parameters = state.parameters.values;
+  state.parameters.may_have_more = true;
+  for (const auto& [name, value] : given) {
+    int position = 0;
+    if (absl::SimpleAtoi(name, &position) && position >= 1 && position <= kMostParameters) {
+      while (std::ssize(parameters) < position) {
+        parameters.push_back(unknowns.Unset(absl::StrCat(parameters.size() + 1)));
+      }
+      parameters[position - 1] = CleanText(value);
+    } else {
+      given_[CleanText(name)] = CleanText(value);
+    }
+  }
+  for (const auto& [name, value] : given_) {
+    if (!Spend(value.size()) || NameLength(name) != name.size()) continue;
+    state.variables[name] = {.items = {value}};
+    state.exported.insert(name);
+  }
+}
+
+const std::string* Context::Given(const std::string& name) {
+  names_read_.insert(name);
+  const auto found = given_.find(name);
+  return found == given_.end() ? nullptr : &found->second;
+}
+
+const Variable* Context::Find(const std::string& name) {
+  names_read_.insert(name);
+  const auto found = state.variables.find(name);
+  return found == state.variables.end() ? nullptr : &found->second;
+}
+
+std::string Context::Get(const std::string& name) {
+  const Variable* variable = Find(name);
+  if (variable == nullptr) return unknowns.Unset(name);
+  return variable->items.empty() || !Spend(variable->items[0].size()) ? "" : variable->items[0];
+}
+
+void Context::Set(const std::string& name, std::string value) {
+  if (Given(name) != nullptr || !Spend(value.size())) return;
+  // Point the user to the variable, which is easier to give than the command behind it.
+  if (!IsKnown(value) && !CanBeGiven(unknowns.CauseOf(value)) &&
+      value.find_first_of(" \t\n") == std::string::npos) {
+    value = unknowns.Value(name, value);
+  }
+  state.variables[name] = {.items = {std::move(value)}};
+}
+
+std::string Context::Opaque(const std::string& source) {
+  const std::string* value = Given(source);
+  return value != nullptr ? *value : unknowns.Value(source, source);
+}
+
+Truth Context::OpaqueTruth() {
+  const std::string name = absl::StrCat("TEST_AT_LINE_", line);
+  const std::string* value = Given(name);
+  bool holds = false;
+  if (value == nullptr) return {false, name};
+  if (!absl::SimpleAtob(*value, &holds)) Fail(absl::StrCat("set ", name, " to true or false"));
+  return {holds};
+}
+
+State Context::Snapshot() {
+  for (const auto& [name, variable] : state.variables) {
+    Spend(name.size());
+    for (const std::string& item : variable.items) Spend(item.size());
+    for (const std::string& key : variable.keys) Spend(key.size());
+  }
+  for (const std::string& name : state.exported) Spend(name.size());
+  for (const std::string& value : state.parameters.values) Spend(value.size());
+  for (const auto& [name, text] : state.files) Spend(name.size() + text.size());
+  return Spend(state.output.size()) ? state : State{};
+}
+
+// `if [ -z "$X" ]; then Y=2; else Y=$X; fi` is the long way to write Y=${X:-2}.
+std::optional<Variable> Context::DefaultOf(const std::string& name, const State& if_unset,
+                                           const State& if_set, const std::string& cause) {
+  const auto fallback = if_unset.variables.find(name);
+  const auto value = if_set.variables.find(name);
+  const bool passes_it_on = value == if_set.variables.end()
+                                ? name == cause
+                                : value->second.items == std::vector{unknowns.Unset(cause)};
+  if (!passes_it_on || fallback == if_unset.variables.end()) return {};
+  Warn("script_default", absl::StrCat(Quoted("$" + cause), " is not set, so ", Quoted(name),
+                                      " takes the script's default"));
+  return fallback->second;
+}
+
+Variable Context::Either(const std::string& name, const Variable& a, const Variable& b,
+                         const std::string& cause) {
+  if (a.is_associative || b.is_associative) return {.items = {unknowns.Value(cause, "$" + name)}};
+  if (a.is_array || b.is_array) {
+    return {.items = unknowns.Either(a.items, b.items, cause), .is_array = true};
+  }
+  const auto text = [](const Variable& side) { return side.items.empty() ? "" : side.items[0]; };
+  return {.items = {unknowns.Either(text(a), text(b), cause)}};
+}
+
+void Context::Merge(State otherwise, const Truth& condition) {
+  const std::string& cause = condition.cause;
+  const State& if_unset = condition.holds ? state : otherwise;
+  const State& if_set = condition.holds ? otherwise : state;
+  for (const std::string& name : KeysOfBoth(state.variables, otherwise.variables)) {
+    const bool in_both = state.variables.contains(name) && otherwise.variables.contains(name);
+    if (in_both && state.variables[name] == otherwise.variables[name]) continue;
+    std::optional<Variable> merged = DefaultOf(name, if_unset, if_set, cause);
+    if (!merged) merged = Either(name, state.variables[name], otherwise.variables[name], cause);
+    state.variables[name] = *std::move(merged);
+  }
+  for (const std::string& name : KeysOfBoth(state.files, otherwise.files)) {
+    state.files[name] = unknowns.Either(state.files[name], otherwise.files[name], cause);
+  }
+  state.exported.merge(otherwise.exported);
+  if (state.parameters.values != otherwise.parameters.values) {
+    for (std::string& value : state.parameters.values) value = unknowns.Doubted(value, cause);
+  }
+  state.output = unknowns.Either(state.output, otherwise.output, cause);
+  if (state.last != otherwise.last) state.last = {if_unset.last.holds, cause};
+}
+
+bool Context::Spend(size_t bytes) {
+  budget_bytes_ -= static_cast<int64_t>(bytes) + kBytesPerStep;
+  if (budget_bytes_ < 0 && status_.ok()) {
+    Fail("the script takes too many steps or builds too much text; give its flags instead");
+  }
+  return status_.ok();
+}
+
+void Context::Fail(absl::string_view message) {
+  status_.Update(BadInput(kScriptField, absl::StrCat("line ", line, ": ", message)));
+}
+
+void Context::Warn(std::string code, absl::string_view message) {
+  Warning warning{std::move(code), absl::StrCat("line ", line, ": ", message), kScriptField};
+  if (warning_count_ < kMostWarnings && !absl::c_linear_search(warnings_, warning)) {
+    warnings_.push_back(std::move(warning));
+    ++warning_count_;
+  }
+}
+
+void Context::WarnOfUnusedValues() {
+  const std::vector<std::string> read(names_read_.begin(), names_read_.end());
+  for (const auto& [name, value] : given_) {
+    if (names_read_.contains(name) || ++warning_count_ > kMostWarnings) continue;
+    warnings_.push_back(
+        {"script_unused_variable",
+         absl::StrCat("the script never uses ", Quoted(name), ", so it only joins the environment",
+                      read.size() < 1000 ? DidYouMean(name, read) : ""),
+         "script.variables"});
+  }
+}
+
+}  // namespace meshplan::shell

@@ -1,0 +1,1 @@
+meshplan_test(frameworks meshplan_frameworks)
