@@ -4,7 +4,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
-#include "core/cluster/cluster.h"
 
 namespace meshplan {
 namespace {
@@ -78,7 +77,5 @@ absl::Status SetConstant(absl::string_view name, double value, Constants& consta
   for (const ConstantInfo& info : kConstants) names.emplace_back(info.name);
   return BadInput("constants", absl::StrCat(Quoted(name), " is unknown", DidYouMean(name, names)));
 }
-
-Constants CatalogConstants(Architecture /*architecture*/) { return {}; }
 
 }  // namespace meshplan

@@ -1,0 +1,36 @@
+# What micro-benchmarks say of each architecture, where the catalog's fit starts. A constant that
+# is not here starts from its default in core/cluster/constants.h.
+#
+# GEMM: the best of a search over shapes (stas00/ml-engineering), less a little for sustained load.
+# Attention: the limit of the rates in Dao-AILab/flash-attention and NVIDIA/cudnn-frontend.
+# HBM: measured copies (Azure/AI-benchmarking-guide).
+# NVLink: all-gathers of 16 and 512 MiB (ai-dynamo/aiconfigurator).
+# Context: single-GPU out-of-memory messages and stas00/ml-engineering.
+ampere:
+  gemm_efficiency: 0.87
+  attention_efficiency: 0.67
+  hbm_efficiency: 0.79
+  scale_up_efficiency: 0.72
+  scale_up_latency_seconds: 7e-6
+  context_bytes: 6e8
+hopper:
+  gemm_efficiency: 0.78
+  quantized_gemm_efficiency: 0.70
+  attention_efficiency: 0.70
+  hbm_efficiency: 0.85
+  scale_up_efficiency: 0.76
+  scale_up_latency_seconds: 3.4e-6
+  context_bytes: 7e8
+blackwell:
+  gemm_efficiency: 0.72
+  quantized_gemm_efficiency: 0.70
+  attention_efficiency: 0.72
+  hbm_efficiency: 0.85
+  scale_up_efficiency: 0.77
+  scale_up_latency_seconds: 1e-5
+  context_bytes: 7.5e8
+# No run checks the rest. MI300X's best GEMM reaches 51% of its peak.
+cdna3:
+  gemm_efficiency: 0.5
+  quantized_gemm_efficiency: 0.45
+  attention_efficiency: 0.35
