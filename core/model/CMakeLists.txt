@@ -1,1 +1,3 @@
-meshplan_library(model PUBLIC meshplan_base)
+find_package(nlohmann_json CONFIG REQUIRED)
+
+meshplan_library(model PUBLIC meshplan_base PRIVATE nlohmann_json::nlohmann_json)

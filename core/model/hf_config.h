@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "core/base/status.h"
 #include "core/model/model.h"
 
@@ -7,5 +10,8 @@ namespace meshplan {
 
 // Reads the bytes of a Hugging Face config.json into a valid model.
 absl::StatusOr<Model> ReadHfConfig(absl::string_view bytes, Warnings& warnings);
+
+// The values of model_type that it reads, sorted.
+std::vector<std::string> HfModelTypes();
 
 }  // namespace meshplan

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <span>
+
+#include "absl/strings/string_view.h"
+#include "core/model/hf_decoder.h"
+
+namespace meshplan {
+
+struct HfFamily {
+  absl::string_view model_type;
+  void (*read)(HfDecoder&);
+  // The members of a JSON object: what transformers 5.17 assumes for keys that a file leaves out,
+  // and switches that the family's code fixes.
+  absl::string_view defaults;
+};
+
+// A new family is a row in one of these, and a reader if none of theirs fits.
+std::span<const HfFamily> DenseHfFamilies();
+std::span<const HfFamily> MoeHfFamilies();
+std::span<const HfFamily> HybridHfFamilies();
+
+// Readers that those of another table build on.
+void ReadGemma3(HfDecoder& decoder);
+void ReadDeepSeek(HfDecoder& decoder);
+// Gives Qwen's experts to the layers that have them, and an MLP to the rest.
+void PlaceQwenExperts(HfDecoder& decoder, int shared_width);
+
+}  // namespace meshplan
