@@ -1,0 +1,68 @@
+// A layout in words.
+import type { Layout } from "../api/messages";
+import { counted } from "../format";
+
+const suffix = (name: string, prefix: string) => name.slice(prefix.length).toLowerCase();
+
+/** Such as "TP 4 · PP 4 · DP 4". */
+export function meshOf({ tp, cp, pp, vpp, ep, etp, dp }: Layout): string {
+  const used = Object.entries({ tp, cp, pp, vpp, ep, etp }).filter(([, size]) => size > 1);
+  return [...used, ["dp", dp] as const]
+    .map(([name, size]) => `${name.toUpperCase()} ${size}`)
+    .join(" · ");
+}
+
+export function recomputeOf({ recompute }: Layout): string {
+  switch (recompute.method) {
+    case "RECOMPUTE_METHOD_SELECTIVE":
+      return recompute.modules.map((name) => suffix(name, "RECOMPUTE_MODULE_")).join(", ");
+    case "RECOMPUTE_METHOD_BLOCK":
+      return `${counted(recompute.layers, "layer")} a chunk`;
+    case "RECOMPUTE_METHOD_UNIFORM":
+      return "every layer";
+    default:
+      return "none";
+  }
+}
+
+/** Layers of each chunk, with runs folded: "3, 4 × 14, 2". */
+function splitOf({ chunk_layers }: Layout): string {
+  const runs: { layers: number; count: number }[] = [];
+  for (const layers of chunk_layers) {
+    const last = runs.at(-1);
+    if (last?.layers === layers) last.count += 1;
+    else runs.push({ layers, count: 1 });
+  }
+  return runs.map(({ layers, count }) => (count > 1 ? `${layers} × ${count}` : layers)).join(", ");
+}
+
+function offloadOf({ offload }: Layout): string {
+  return [
+    offload.optimizer_fraction > 0 && `${Math.round(offload.optimizer_fraction * 100)}% optimizer`,
+    offload.activation_layers > 0 && counted(offload.activation_layers, "layer"),
+    ...offload.modules.map((name) => suffix(name, "OFFLOAD_MODULE_")),
+  ]
+    .filter(Boolean)
+    .join(", ");
+}
+
+export function scheduleOf({ schedule, vpp }: Layout): string {
+  if (schedule === "SCHEDULE_ZERO_BUBBLE") return "Zero-bubble";
+  if (schedule === "SCHEDULE_DUAL_PIPE") return "DualPipe";
+  return vpp > 1 ? "Interleaved 1F1B" : "1F1B";
+}
+
+/** All that matters beyond the mesh. */
+export function settingsOf(layout: Layout): string {
+  const offload = offloadOf(layout);
+  return [
+    `Micro-batch ${layout.micro_batch_size}`,
+    `ZeRO ${layout.zero_stage}`,
+    layout.shard_replicas > 1 && `${layout.shard_replicas} shard replicas`,
+    `recompute: ${recomputeOf(layout)}`,
+    offload && `offload: ${offload}`,
+    layout.pp > 1 && `layers by chunk: ${splitOf(layout)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}

@@ -1,0 +1,67 @@
+import { useCallback } from "preact/hooks";
+import type { Details } from "../api/details";
+import type { ExportFormat, ExportResponse, Plan } from "../api/messages";
+import { useReply } from "../api/use_reply";
+import { Awaited } from "../widgets/awaited";
+import { CopyButton } from "../widgets/copy_button";
+import { Scroller } from "../widgets/scroller";
+
+export const FORMATS = [
+  { value: "megatron", label: "Megatron-LM", format: "EXPORT_FORMAT_MEGATRON" },
+  { value: "bridge", label: "Bridge / NeMo", format: "EXPORT_FORMAT_BRIDGE" },
+  { value: "deepspeed", label: "DeepSpeed", format: "EXPORT_FORMAT_DEEPSPEED" },
+  { value: "torchtitan", label: "torchtitan", format: "EXPORT_FORMAT_TORCHTITAN" },
+  { value: "slurm", label: "Slurm", format: "EXPORT_FORMAT_SLURM" },
+  { value: "jobset", label: "JobSet", format: "EXPORT_FORMAT_JOBSET" },
+  { value: "plan", label: "Plan file", format: "EXPORT_FORMAT_PLAN" },
+] as const;
+
+function download({ text, file_name }: ExportResponse) {
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
+  link.download = file_name;
+  link.click();
+  URL.revokeObjectURL(link.href);
+}
+
+export function ExportView({
+  plan,
+  format,
+  details,
+}: {
+  plan: Plan;
+  format: ExportFormat;
+  details: Details;
+}) {
+  const reply = useReply(
+    useCallback(
+      (signal: AbortSignal) => details.export(plan, format, signal),
+      [details, plan, format],
+    ),
+  );
+  return (
+    <Awaited reply={reply}>
+      {(file) => (
+        <>
+          {file.warnings
+            .filter(({ code }) => code === "unexpressed")
+            .map(({ message }) => (
+              <p key={message} class="notice">
+                {message}
+              </p>
+            ))}
+          <fieldset class="file-bar" disabled={reply.pending}>
+            <code>{file.file_name}</code>
+            <CopyButton label="Copy" text={() => file.text} />
+            <button type="button" onClick={() => download(file)}>
+              Download
+            </button>
+          </fieldset>
+          <Scroller label={file.file_name}>
+            <pre>{file.text}</pre>
+          </Scroller>
+        </>
+      )}
+    </Awaited>
+  );
+}

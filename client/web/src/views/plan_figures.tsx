@@ -1,0 +1,88 @@
+import type { Plan } from "../api/messages";
+import {
+  change,
+  compact,
+  counted,
+  gib,
+  inGib,
+  percent,
+  precise,
+  rough,
+  tenths,
+  whole,
+} from "../format";
+import { meshOf, settingsOf } from "../plans/describe";
+import { bottleneckOf } from "../plans/parts";
+
+interface Tile {
+  label: string;
+  value: string;
+  note: string;
+  /** What two plans are compared by. */
+  measure: number;
+  alarming?: boolean;
+}
+
+function tilesOf(plan: Plan): Tile[] {
+  const { time, memory, run } = plan;
+  const spare = Number(memory.budget_bytes) - Number(memory.required_bytes);
+  const memoryRange = [memory.required_bytes_low, memory.required_bytes_high]
+    .map(inGib)
+    .map(tenths);
+  const tiles: Tile[] = [
+    {
+      label: "Step time",
+      value: `${precise(time.step_seconds)} s`,
+      note: `Likely ${rough(time.step_seconds_low)} to ${rough(time.step_seconds_high)} s`,
+      measure: time.step_seconds,
+    },
+    {
+      label: "Memory a GPU",
+      value: gib(memory.required_bytes),
+      note: `Likely ${memoryRange.join(" to ")}; ${gib(Math.abs(spare))} ${plan.fits ? "free" : "over"}`,
+      measure: Number(memory.required_bytes),
+      alarming: !plan.fits,
+    },
+    {
+      label: "Tokens a second",
+      value: compact(time.tokens_per_second),
+      note: `${whole(time.tokens_per_second_per_gpu)} a GPU`,
+      measure: time.tokens_per_second,
+    },
+    {
+      label: "MFU",
+      value: percent(time.mfu),
+      note: `Bottleneck: ${bottleneckOf(plan)}`,
+      measure: time.mfu,
+    },
+  ];
+  if (run) {
+    const cost = run.cost === undefined ? "" : `, costing ${compact(run.cost)}`;
+    const note = `${compact(run.gpu_hours)} GPU-hours${cost}`;
+    tiles.push({ label: "Whole run", value: `${rough(run.days)} days`, note, measure: run.days });
+  }
+  return tiles;
+}
+
+/** A plan's layout and main figures, each with its change from `baseline`'s. */
+export function PlanFigures({ plan, baseline }: { plan: Plan; baseline?: Plan }) {
+  const base = baseline ? tilesOf(baseline) : [];
+  return (
+    <>
+      <p class="caption">
+        {counted(plan.layout.gpus, "GPU")} · {settingsOf(plan.layout)}
+      </p>
+      <dl class="tiles" aria-label={meshOf(plan.layout)}>
+        {tilesOf(plan).map(({ label, value, note, measure, alarming }, index) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd class={alarming ? "value over" : "value"}>
+              {value} {base[index] && <small>{change(measure / base[index].measure - 1)}</small>}
+            </dd>
+            <dd class="caption">{note}</dd>
+          </div>
+        ))}
+      </dl>
+    </>
+  );
+}

@@ -1,0 +1,101 @@
+import { useCallback } from "preact/hooks";
+import type { CountResult, SearchResponse } from "../api/messages";
+import type { Reply } from "../api/use_reply";
+import { Figure } from "../charts/figure";
+import { scalingChart } from "../charts/scaling";
+import { compact, percent, whole } from "../format";
+import { meshOf } from "../plans/describe";
+import { Awaited } from "../widgets/awaited";
+import { Card } from "../widgets/card";
+import { Legend, type Key } from "../widgets/legend";
+import { Scroller } from "../widgets/scroller";
+
+const KEYS: Key[] = [
+  { label: "Fastest plan", color: "blue", shape: "dot" },
+  { label: "Perfect scaling", color: "grey", shape: "dashes" },
+];
+
+const fits = ({ outcome }: CountResult) => outcome === "COUNT_OUTCOME_FITS";
+
+function CountTable({ search: { counts, plans, resolved } }: { search: SearchResponse }) {
+  const pools = resolved.clusters.length > 1;
+  return (
+    <Scroller label="GPU counts">
+      <table>
+        <thead>
+          <tr>
+            {pools && (
+              <th scope="col" class="words">
+                Cluster
+              </th>
+            )}
+            <th scope="col">GPUs</th>
+            <th scope="col">Tokens/s</th>
+            <th scope="col">Efficiency</th>
+            <th scope="col" class="words">
+              Fastest plan
+            </th>
+          </tr>
+        </thead>
+        <tbody>
+          {counts.map((count, index) => {
+            const plan = plans[count.plan_index ?? -1];
+            return (
+              <tr key={index}>
+                {pools && <td class="words">{resolved.clusters[count.cluster_index]?.name}</td>}
+                <td>{whole(count.gpus)}</td>
+                {fits(count) ? (
+                  <>
+                    <td>{compact(count.tokens_per_second)}</td>
+                    <td>{percent(count.efficiency)}</td>
+                    <td class="words">{plan && meshOf(plan.layout)}</td>
+                  </>
+                ) : (
+                  <td colSpan={3} class="words reason">
+                    {count.reason}
+                  </td>
+                )}
+              </tr>
+            );
+          })}
+        </tbody>
+      </table>
+    </Scroller>
+  );
+}
+
+interface Props {
+  /** The count that the other views show. */
+  gpus: number;
+  onPick?: (count: CountResult) => void;
+}
+
+function Scaling({ search, gpus, onPick }: Props & { search: SearchResponse }) {
+  const draw = useCallback(() => scalingChart(search.counts.filter(fits), gpus), [search, gpus]);
+  return (
+    <div class="sides">
+      {search.counts.some(fits) && (
+        <div>
+          <Figure
+            label="Throughput over the GPU counts of the table beside it"
+            draw={draw}
+            onPick={onPick}
+          />
+          <Legend keys={KEYS} />
+        </div>
+      )}
+      <div>
+        <CountTable search={search} />
+        <p class="caption">At a global batch of {whole(search.resolved.job.global_batch_size)}.</p>
+      </div>
+    </div>
+  );
+}
+
+export function ScalingCard({ reply, ...rest }: Props & { reply: Reply<SearchResponse> }) {
+  return (
+    <Card title="Scaling" wide>
+      <Awaited reply={reply}>{(search) => <Scaling search={search} {...rest} />}</Awaited>
+    </Card>
+  );
+}

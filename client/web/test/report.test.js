@@ -1,0 +1,61 @@
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { describe, it } from "node:test";
+import { pathToFileURL } from "node:url";
+import { HOSTILE, assertNoMarkup, card, column, field, title, useFixture } from "./fixture.js";
+import { JOB_B, binary, settled } from "./harness.js";
+
+describe("a report", () => {
+  const { visit } = useFixture();
+
+  /** Runs `meshplan search --report`, and opens the file with the network off. */
+  async function report(t, { gpus, cluster = "extends: dgx-h100\n", status = 0 }) {
+    const folder = mkdtempSync(join(tmpdir(), "meshplan-report-"));
+    t.after(() => rmSync(folder, { recursive: true }));
+    writeFileSync(join(folder, "site.yaml"), cluster);
+    const job = `${JOB_B.model} --gpus ${gpus} --seq-length 8192 --global-batch-size 128`;
+    const args = `search ${job} --cluster site.yaml --json --report report.html`.split(" ");
+    const run = spawnSync(binary("meshplan"), args, { cwd: folder, maxBuffer: 2 ** 26 });
+    assert.equal(run.status, status, String(run.stderr));
+    const url = pathToFileURL(join(folder, "report.html")).href;
+    return { page: await visit(t, url, { offline: true }), reply: JSON.parse(run.stdout) };
+  }
+
+  it("holds every view of the search", async (t) => {
+    const { page, reply } = await report(t, { gpus: 64 });
+    const steps = reply.plans.map(({ time }) => Number(time.step_seconds.toPrecision(4)));
+    assert.deepEqual(await column(page, "Step (s)"), steps);
+    await field(page, "Compare with plan 2").check();
+    await field(page, "Slurm").check();
+    await settled(page);
+    for (const name of ["Memory of each stage", "Where the time goes", "Pipeline timeline"]) {
+      assert.equal(await card(page, name).locator(".chart").count(), 2);
+    }
+    assert.equal(await card(page, "Launch").locator("pre", { hasText: "#SBATCH" }).count(), 2);
+    assert.equal(await card(page, "Scaling").locator(".chart").count(), 1);
+    await field(page, "Pareto front").check();
+    assert.ok((await column(page, "Step (s)")).length > steps.length);
+  });
+
+  it("lists a range of GPU counts", async (t) => {
+    const { page, reply } = await report(t, { gpus: "32:64" });
+    const counts = reply.plans.map(({ layout }) => layout.gpus);
+    assert.deepEqual(await column(page, "GPUs"), counts);
+    assert.equal(await card(page, "Scaling").locator("tbody tr").count(), 5);
+  });
+
+  it("says when nothing fits", async (t) => {
+    const { page } = await report(t, { gpus: 8, status: 3 });
+    assert.match(await page.locator(".complaint").innerText(), /Nothing fits/);
+  });
+
+  it("keeps users' text as text", async (t) => {
+    const cluster = `extends: dgx-h100\nname: ${JSON.stringify(HOSTILE)}\n`;
+    const { page } = await report(t, { gpus: 64, cluster });
+    assert.ok((await title(page)).includes(HOSTILE));
+    await assertNoMarkup(page);
+  });
+});
