@@ -90,7 +90,7 @@ export function gpusOf(inputs: Inputs): SearchRequest["gpus"] {
 export type Place = keyof Texts | `${FileKind}_file`;
 
 const PLACES: [RegExp, ...Place[]][] = [
-  [/^(layout\.)?gpus/, "gpus"],
+  [/^(layout\.)?gpus\b/, "gpus"],
   [/^hbm/, "hbm"],
   [/seq.length/, "seq"],
   [/global.batch.size/, "batch"],
