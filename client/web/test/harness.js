@@ -9,7 +9,7 @@ import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
 
 /** Llama 3 70B on 64 H100, the benchmarks' job B. */
-export const JOB_B = { model: "llama-3-70b", cluster: "dgx-h100", gpus: 64, seq: 8192, batch: 128 };
+export const JOB_B = { model: "llama3-70b", cluster: "dgx-h100", gpus: 64, seq: 8192, batch: 128 };
 
 export const fragment = (state) => `#${new URLSearchParams(state)}`;
 

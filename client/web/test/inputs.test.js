@@ -142,7 +142,10 @@ describe("the inputs", () => {
       await field(nodes, group).check();
       assert.equal((await nodes.locator("i.lit").allInnerTexts()).join(" "), ranks);
     }
-    assert.match(await nodes.innerText(), /DP 2 1 node, NVLink.*PP 2 2 nodes, InfiniBand/is);
+    assert.match(
+      await nodes.innerText(),
+      /DP 2 in 1 node, over NVLink.*PP 2 in 2 nodes, over InfiniBand/is,
+    );
   });
 
   it("take pasted flags, and a plan file that the page wrote", async (t) => {

@@ -34,17 +34,16 @@ export function Figure<Datum>({ label, draw, onPoint, onPick }: Props<Datum>) {
     chart.setAttribute("aria-hidden", "true");
     const pointed = () => (chart.value ?? undefined) as Datum | undefined;
     chart.addEventListener("input", () => onPoint?.(pointed()));
-    const pick = (event: Event) => {
+    const pick = (byMouse: boolean) => (event: Event) => {
       const datum = pointed();
-      if (!onPick || datum === undefined) return;
+      const isMouse = (event as PointerEvent).pointerType === "mouse";
+      if (!onPick || datum === undefined || isMouse !== byMouse) return;
       event.stopImmediatePropagation(); // Plot would pin its tip.
       onPick(datum);
     };
-    // A finger points only once it is down, so it picks as it lifts.
-    chart.addEventListener("pointerdown", pick, { capture: true });
-    chart.addEventListener("pointerup", (event) => {
-      if ((event as PointerEvent).pointerType !== "mouse") pick(event);
-    });
+    chart.addEventListener("pointerdown", pick(true), { capture: true });
+    // A finger picks as it lifts, so that scrolling past the chart picks nothing.
+    chart.addEventListener("pointerup", pick(false));
     box.current?.replaceChildren(chart);
   }, [draw, width, onPoint, onPick]);
 

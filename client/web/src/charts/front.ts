@@ -2,6 +2,7 @@ import * as Plot from "@observablehq/plot";
 import { gib, inGib, percent, precise, rough } from "../format";
 import { meshOf, recomputeOf } from "../plans/describe";
 import { letterOf, type Row } from "../plans/rows";
+import { spanningAxis } from "./axis";
 import { budgetMarks } from "./budget";
 import { TIP, paint } from "./figure";
 
@@ -52,12 +53,7 @@ export function frontChart(
   width: number,
 ): Plot.PlotOptions {
   const budgets = [...new Set(rows.map(({ plan }) => plan.memory.budget_bytes))];
-  const [left, right] = [
-    Math.min(...rows.map(xLow)),
-    Math.max(...rows.map(xHigh), ...budgets.map(inGib)),
-  ];
-  const [bottom, top] = [Math.min(...rows.map(yLow)), Math.max(...rows.map(yHigh))];
-  const logarithmic = top > 4 * bottom;
+  const sizes = [...rows.map(xLow), ...rows.map(xHigh), ...budgets.map(inGib)];
   const ring = { x, y, r: 9, stroke: paint("text"), strokeWidth: 1.5 };
   const dotColor = (row: Row) => paint(!row.plan.fits ? "danger" : onFront(row) ? "blue" : "muted");
   return {
@@ -67,19 +63,11 @@ export function frontChart(
     marginBottom: 40,
     x: {
       label: "Required memory a GPU (GiB)",
-      domain: [Math.min(left, ...budgets.map(inGib)), right],
+      domain: [Math.min(...sizes), Math.max(...sizes)],
       inset: 14,
       ticks: width / 90,
     },
-    y: {
-      label: logarithmic ? "Step time (s, log scale)" : "Step time (s)",
-      type: logarithmic ? "log" : "linear",
-      domain: [bottom, top],
-      inset: 10,
-      grid: true,
-      ticks: 6,
-      tickFormat: logarithmic ? "~g" : rough,
-    },
+    y: spanningAxis("Step time (s)", [...rows.map(yLow), ...rows.map(yHigh)], rough),
     marks: [
       budgets.map(budgetMarks),
       frontMarks(rows),

@@ -1,6 +1,7 @@
 import * as Plot from "@observablehq/plot";
 import type { CountResult } from "../api/messages";
 import { compact, counted, percent, whole } from "../format";
+import { logTicks, spanningAxis } from "./axis";
 import { TIP, paint } from "./figure";
 
 const MAX_TICKS = 8;
@@ -14,26 +15,22 @@ export function scalingChart(fitting: CountResult[], gpusShown: number): Plot.Pl
   const at = { x: "gpus", y: "tokens_per_second", z: "cluster_index" };
   const perfect = (count: CountResult) => count.tokens_per_second / count.efficiency;
   const counts = [...new Set(fitting.map(({ gpus }) => gpus))];
+  const rates = fitting.flatMap((count) => [count.tokens_per_second, perfect(count)]);
+  const y = spanningAxis("Tokens a second", rates, compact);
+  const roundCounts = y.type === "log" ? logTicks(Math.min(...counts), Math.max(...counts)) : 6;
   return {
     height: 270,
     marginTop: 30,
     marginLeft: 50,
     marginBottom: 40,
     x: {
-      type: "log",
+      type: y.type, // So that perfect scaling is a straight line.
       label: "GPUs",
-      ticks: counts.length <= MAX_TICKS ? counts : MAX_TICKS,
-      tickFormat: counts.length <= MAX_TICKS ? whole : "~f",
+      ticks: counts.length <= MAX_TICKS ? counts : roundCounts,
+      tickFormat: whole,
       inset: 16,
     },
-    y: {
-      type: "log",
-      label: "Tokens a second",
-      grid: true,
-      ticks: 5,
-      tickFormat: counts.length > 1 ? "~s" : compact,
-      inset: 12,
-    },
+    y,
     marks: [
       Plot.line(fitting, { ...at, y: perfect, stroke: paint("grey"), strokeDasharray: "4 4" }),
       Plot.line(fitting, { ...at, stroke: paint("blue"), strokeWidth: 2 }),

@@ -14,7 +14,7 @@ export function timeChart({ time }: Plan, compared: Plan[]): Plot.PlotOptions {
   })).filter(({ most }) => most > 0);
   const bar = { x: "seconds", y: "label" };
   return {
-    height: 25 * parts.length + 4,
+    height: 28 * parts.length + 4,
     marginLeft: 104,
     marginRight: 104,
     x: { axis: null, domain: [0, Math.max(...parts.map(({ most }) => most))] },

@@ -6,8 +6,8 @@ import { stageAxis } from "./stages";
 
 export const PASS_KINDS = [
   { kind: "PASS_KIND_FORWARD", label: "Forward", color: "blue" },
-  { kind: "PASS_KIND_BACKWARD", label: "Backward", color: "teal" },
-  { kind: "PASS_KIND_WEIGHT_GRAD", label: "Weight gradients", color: "violet" },
+  { kind: "PASS_KIND_BACKWARD", label: "Backward", color: "amber" },
+  { kind: "PASS_KIND_WEIGHT_GRAD", label: "Weight gradients", color: "teal" },
 ] as const;
 
 const MIN_LABELLED_PIXELS = 15;

@@ -56,7 +56,7 @@ export function scheduleOf({ schedule, vpp }: Layout): string {
 export function settingsOf(layout: Layout): string {
   const offload = offloadOf(layout);
   return [
-    `Micro-batch ${layout.micro_batch_size}`,
+    `micro-batch ${layout.micro_batch_size}`,
     `ZeRO ${layout.zero_stage}`,
     layout.shard_replicas > 1 && `${layout.shard_replicas} shard replicas`,
     `recompute: ${recomputeOf(layout)}`,

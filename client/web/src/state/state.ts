@@ -39,7 +39,7 @@ export type Choose = (change: Partial<Choice>) => void;
 /** What a URL without inputs shows. */
 export const EXAMPLE: Inputs = {
   ...NO_TEXTS,
-  model: "llama-3-70b",
+  model: "llama3-70b",
   cluster: "dgx-h100",
   gpus: "64",
   files: {},

@@ -78,7 +78,7 @@ export function PlacementView({ layout, cluster, group }: Props) {
             <b>
               {each.name.toUpperCase()} {each.size}
             </b>{" "}
-            {counted(nodesOf(each, perNode), "node")}, {linkOf(each, layout.gpus, cluster)}
+            in {counted(nodesOf(each, perNode), "node")}, over {linkOf(each, layout.gpus, cluster)}
           </li>
         ))}
       </ul>

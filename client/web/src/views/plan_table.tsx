@@ -108,6 +108,25 @@ function Heading({ column, sort, choose }: { column: Column; sort: string; choos
   );
 }
 
+interface PickProps {
+  /** Of the column's radio group, within which the arrow keys move. */
+  name: string;
+  label: string;
+  checked: boolean;
+  disabled?: boolean;
+  onPick: () => void;
+}
+
+function PickCell({ label, onPick, ...radio }: PickProps) {
+  return (
+    <td class="pick">
+      <label>
+        <input type="radio" {...radio} aria-label={label} onChange={onPick} />
+      </label>
+    </td>
+  );
+}
+
 /** Scrolls the table, and not the page, until `row` is in view below the headings. */
 function reveal(row: HTMLElement | null) {
   const box = row?.closest(".scroller");
@@ -145,12 +164,12 @@ export function PlanTable({ rows, chosen, lit, sort, choose, onPoint }: Props) {
             <th scope="col" class="pick">
               Show
             </th>
-            {columns.map((column) => (
-              <Heading key={column.id} column={column} sort={sort} choose={choose} />
-            ))}
             <th scope="col" class="pick">
               Compare
             </th>
+            {columns.map((column) => (
+              <Heading key={column.id} column={column} sort={sort} choose={choose} />
+            ))}
           </tr>
         </thead>
         <tbody>
@@ -161,39 +180,29 @@ export function PlanTable({ rows, chosen, lit, sort, choose, onPoint }: Props) {
               class={classOf(row)}
               onPointerEnter={() => onPoint(row)}
             >
-              <td class="pick">
-                <label>
-                  <input
-                    type="radio"
-                    name="plan"
-                    aria-label={`Show plan ${index + 1}`}
-                    checked={row === first}
-                    onChange={() => choose({ plan: row.key })}
-                  />
-                  {row.tag && <span class="tag">{row.tag}</span>}
-                </label>
-              </td>
+              <PickCell
+                name="plan"
+                label={`Show plan ${index + 1}`}
+                checked={row === first}
+                onPick={() => choose({ plan: row.key })}
+              />
+              <PickCell
+                name="versus"
+                label={`Compare with plan ${index + 1}`}
+                checked={row === second}
+                disabled={row === first}
+                onPick={() => choose({ versus: row.key })}
+              />
               {columns.map(({ id, value, format = String, words }) => (
                 <td
                   key={id}
                   class={words ? "words" : id === "memory" && !row.plan.fits ? "over" : undefined}
                   onClick={() => choose({ plan: row.key })}
                 >
+                  {id === "step" && row.tag && <span class="tag">{row.tag}</span>}
                   {format(value(row.plan))}
                 </td>
               ))}
-              <td class="pick versus">
-                <label>
-                  <input
-                    type="radio"
-                    name="versus"
-                    aria-label={`Compare with plan ${index + 1}`}
-                    checked={row === second}
-                    disabled={row === first}
-                    onChange={() => choose({ versus: row.key })}
-                  />
-                </label>
-              </td>
             </tr>
           ))}
         </tbody>
