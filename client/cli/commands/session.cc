@@ -1,0 +1,133 @@
+#include "client/cli/commands/session.h"
+
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "client/cli/files/files.h"
+#include "client/cli/files/sources.h"
+#include "client/cli/flags/fields.h"
+#include "client/cli/flags/values.h"
+#include "client/cli/terminal/console.h"
+#include "client/cli/views/documents.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace meshplan::cli {
+namespace {
+
+absl::StatusOr<std::chrono::milliseconds> ReadTimeout(const Arguments& arguments) {
+  const std::optional<std::string> text = arguments.Last("--timeout");
+  if (!text) return std::chrono::milliseconds(0);
+  const absl::StatusOr<double> seconds = ParseQuantity(*text, "SECONDS");
+  RETURN_IF_ERROR(Blame("--timeout", seconds.status()));
+  constexpr double kYearSeconds = 365 * 24 * 3600;
+  if (*seconds < 0.001 || *seconds > kYearSeconds) {
+    return BadInput("--timeout", "must lie between a millisecond and a year");
+  }
+  return std::chrono::milliseconds(std::llround(1000 * *seconds));
+}
+
+absl::Status ReadCredentials(const Arguments& arguments, client::Options& options) {
+  options.token = Env("MESHPLAN_TOKEN");
+  options.tls = arguments.Has("--tls");
+  const std::pair<const char*, std::string*> files[] = {{"--token-file", &options.token},
+                                                        {"--tls-ca", &options.ca_pem},
+                                                        {"--tls-cert", &options.cert_pem},
+                                                        {"--tls-key", &options.key_pem}};
+  for (const auto& [flag, contents] : files) {
+    const std::optional<std::string> path = arguments.Last(flag);
+    if (!path) continue;
+    const absl::StatusOr<std::string> bytes = ReadFile(*path);
+    RETURN_IF_ERROR(Blame(flag, bytes.status()));
+    *contents = CleanText(*bytes);
+    if (contents != &options.token && !absl::StrContains(*contents, "-----BEGIN ")) {
+      return BadInput(flag, absl::StrCat(Quoted(*path), " is not in PEM format"));
+    }
+  }
+  absl::StripAsciiWhitespace(&options.token);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+bool Session::wants_json() const {
+  return arguments_.Has("--json") || arguments_.Last("--format") == "json";
+}
+
+bool Session::wants_csv() const { return !wants_json() && arguments_.Last("--format") == "csv"; }
+
+absl::Status Session::Read(google::protobuf::Message& request) const {
+  RETURN_IF_ERROR(arguments_.AtMostOneOf({"MODEL", "--custom-config", "--model-spec"}));
+  RETURN_IF_ERROR(arguments_.AtMostOneOf({"--cluster", "--cluster-spec", "--pool"}));
+  if (const std::optional<std::string> path = arguments_.Last("--request")) {
+    RETURN_IF_ERROR(Blame("--request", LoadJson(*path, request)));
+  }
+  return ApplyFlags(arguments_, request);
+}
+
+bool Session::PrintedRequest(const google::protobuf::Message& request) const {
+  if (!arguments_.Has("--print-request")) return false;
+  PrintDocument(RequestJson(request));
+  return true;
+}
+
+absl::StatusOr<const client::Client*> Session::Planner() {
+  if (planner_) return &*planner_;
+  client::Options options{.address = arguments_.Last("--server").value_or(Env("MESHPLAN_ADDRESS"))};
+  ASSIGN_OR_RETURN(options.timeout, ReadTimeout(arguments_));
+  if (options.address.empty()) {
+    ASSIGN_OR_RETURN(const auto channel, local_.start());
+    return &planner_.emplace(channel, options);
+  }
+  RETURN_IF_ERROR(ReadCredentials(arguments_, options));
+  absl::StatusOr<client::Client> planner = client::Client::Connect(options);
+  RETURN_IF_ERROR(Blame("--server", planner.status()));
+  address_ = options.address;
+  return &planner_.emplace(*std::move(planner));
+}
+
+void Session::Warn(const google::protobuf::RepeatedPtrField<v1::Warning>& warnings) {
+  for (const v1::Warning& warning : warnings) {
+    const std::string text = InFlagTerms(warning.field(), warning.message());
+    if (warned_.insert(text).second) PrintWarning(text);
+  }
+}
+
+std::string Session::Explain(const absl::Status& status) const {
+  const std::string field = client::FieldAtFault(status);
+  std::string message(status.message());
+  if (!field.empty()) return InFlagTerms(field, message);
+  if (address_.empty()) return message;
+  switch (status.code()) {
+    case absl::StatusCode::kUnavailable:
+      return absl::StrCat("no answer from ", address_, "; check that meshplan-server runs there ",
+                          "and that the --tls flags match it (", message, ")");
+    case absl::StatusCode::kDeadlineExceeded:
+      return absl::StrCat("no answer from ", address_, " within --timeout");
+    case absl::StatusCode::kUnauthenticated:
+      return absl::StrCat(address_, " wants a valid token in --token-file or MESHPLAN_TOKEN");
+    default:
+      return message;
+  }
+}
+
+std::string Session::InFlagTerms(absl::string_view field, absl::string_view message) const {
+  std::vector<std::pair<absl::string_view, absl::string_view>> flags;
+  for (const Flag* flag : syntax_.flags()) {
+    // Other fields, such as "model", are ordinary words too.
+    const bool distinct = flag->field.find_first_of("._") != absl::string_view::npos;
+    if (distinct) flags.emplace_back(flag->field, flag->name());
+  }
+  const bool led = absl::ConsumePrefix(&message, absl::StrCat(field, ": "));
+  const std::string cause = absl::StrReplaceAll(message, flags);
+  const std::string flag = FlagFor(syntax_, field);
+  if (field.empty() || (!led && absl::StrContains(cause, flag))) return cause;
+  return absl::StrCat(flag, ": ", cause);
+}
+
+}  // namespace meshplan::cli

@@ -1,0 +1,128 @@
+#include "client/cli/flags/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "core/base/status.h"
+#include "core/base/text.h"
+
+namespace meshplan::cli {
+namespace {
+
+struct Binding {
+  const Flag* flag;
+  bool negated;
+  size_t uses = 0;
+};
+using Bindings = std::map<const CLI::Option*, Binding>;
+
+Bindings AddOptions(const Syntax& syntax, CLI::App& app) {
+  Bindings bindings;
+  for (const Flag* flag : syntax.flags()) {
+    for (const Spelling& spelling : SpellingsOf(*flag)) {
+      CLI::Option* option =
+          flag->value.empty() ? app.add_flag(spelling.name)->disable_flag_override()
+                              : app.add_option(spelling.name)->type_name(std::string(flag->value));
+      bindings[option->take_all()] = {flag, spelling.negated};
+    }
+  }
+  return bindings;
+}
+
+absl::Status UnknownFlag(const Syntax& syntax, const std::string& word) {
+  std::vector<std::string> known;
+  for (const Flag* flag : syntax.flags()) {
+    for (const Spelling& spelling : SpellingsOf(*flag)) known.push_back(spelling.name);
+  }
+  const std::string name = word.substr(0, word.find('='));
+  const std::string guess = DidYouMean(name, known);
+  return absl::InvalidArgumentError(absl::StrCat(syntax.name, " has no flag ", Quoted(name),
+                                                 guess.empty() ? "; see --help-all" : guess));
+}
+
+// Takes the words that no option claimed.
+absl::Status AddOperands(const Syntax& syntax, const std::vector<std::string>& words,
+                         Arguments& arguments) {
+  const auto flags_end = std::ranges::find(words, "--");
+  const auto unknown = std::find_if(words.begin(), flags_end, [](const std::string& word) {
+    return word.size() > 1 && word[0] == '-';
+  });
+  if (unknown != flags_end) return UnknownFlag(syntax, *unknown);
+
+  const std::vector<const Flag*> flags = syntax.flags();
+  const auto operand = std::ranges::find_if(flags, &Flag::is_operand);
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (word == flags_end) continue;
+    if (operand == flags.end() ||
+        (arguments.Has((*operand)->name()) && !absl::EndsWith((*operand)->value, "..."))) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "unexpected ", Quoted(*word), "; a flag takes one value, and a list has commas between"));
+    }
+    arguments.settings.push_back({*operand, *word});
+  }
+  return absl::OkStatus();
+}
+
+// Checks values whose placeholder lists them, and brings them to lower case.
+absl::Status CheckChoice(Setting& setting) {
+  if (!absl::StrContains(setting.flag->value, '|')) return absl::OkStatus();
+  const std::vector<std::string> choices = ChoicesOf(*setting.flag);
+  absl::AsciiStrToLower(&setting.value);
+  if (std::ranges::count(choices, setting.value) > 0) return absl::OkStatus();
+  return BadInput(setting.flag->name(), absl::StrCat(Quoted(setting.value), " is not one of ",
+                                                     absl::StrJoin(choices, ", ")));
+}
+
+}  // namespace
+
+std::vector<std::string> Arguments::All(absl::string_view name) const {
+  std::vector<std::string> values;
+  for (const Setting& setting : settings) {
+    if (setting.flag->name() == name) values.push_back(setting.value);
+  }
+  return values;
+}
+
+std::optional<std::string> Arguments::Last(absl::string_view name) const {
+  const std::vector<std::string> values = All(name);
+  return values.empty() ? std::nullopt : std::optional(values.back());
+}
+
+absl::Status Arguments::AtMostOneOf(std::initializer_list<absl::string_view> names) const {
+  std::vector<absl::string_view> given;
+  std::ranges::copy_if(names, std::back_inserter(given),
+                       [&](absl::string_view name) { return Has(name); });
+  if (given.size() <= 1) return absl::OkStatus();
+  return BadInput(given[1], absl::StrCat("cannot go with ", given[0], "; give one of them"));
+}
+
+absl::StatusOr<Arguments> ParseArguments(const Syntax& syntax, std::span<const std::string> words) {
+  CLI::App app;
+  app.set_help_flag();
+  app.allow_extras();
+  Bindings bindings = AddOptions(syntax, app);
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::ParseError& error) {
+    return absl::InvalidArgumentError(error.what());
+  }
+
+  Arguments arguments;
+  for (const CLI::Option* option : app.parse_order()) {
+    auto& [flag, negated, uses] = bindings.at(option);
+    const std::string implied(negated ? "false" : flag->implies);
+    arguments.settings.push_back({flag, flag->value.empty() ? implied : option->results()[uses++]});
+  }
+  RETURN_IF_ERROR(AddOperands(syntax, app.remaining(), arguments));
+  for (Setting& setting : arguments.settings) RETURN_IF_ERROR(CheckChoice(setting));
+  return arguments;
+}
+
+}  // namespace meshplan::cli

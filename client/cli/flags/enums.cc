@@ -1,0 +1,77 @@
+#include "client/cli/flags/enums.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+#include "core/base/text.h"
+
+namespace meshplan::cli {
+namespace {
+
+using google::protobuf::EnumDescriptor;
+
+struct Synonym {
+  absl::string_view word;
+  absl::string_view other;
+};
+
+constexpr Synonym kSynonyms[] = {
+    {"core_attn", "attn"},
+    {"layernorm", "norm"},
+    {"moe_act", "act"},
+    {"shared_experts", "shared"},
+    {"mla_up_proj", "mla"},
+    {"gdn_norm_out", "gdn"},
+    {"fp8-delayed", "delayed"},
+    {"fp8-tensorwise", "tensorwise"},
+    {"fp8-blockwise", "blockwise"},
+    {"bridge", "nemo"},
+    {"jobset", "kubernetes"},
+};
+
+}  // namespace
+
+std::string EnumWord(const EnumDescriptor& type, int number) {
+  const google::protobuf::EnumValueDescriptor* value = type.FindValueByNumber(number);
+  if (value == nullptr) return absl::StrCat(number);  // from a newer server
+  const absl::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
+  const std::string word = absl::AsciiStrToLower(absl::StripPrefix(value->name(), prefix));
+  // Modules keep Megatron's spelling.
+  if (absl::EndsWith(type.name(), "Module")) return word;
+  return absl::StrReplaceAll(word, {{"one_f_one_b", "1f1b"}, {"_", "-"}});
+}
+
+std::string ShortWord(const std::string& word) {
+  for (const Synonym& synonym : kSynonyms) {
+    if (synonym.word == word && synonym.other.size() < word.size()) {
+      return std::string(synonym.other);
+    }
+  }
+  return word;
+}
+
+std::vector<std::string> EnumWords(const EnumDescriptor& type) {
+  std::vector<std::string> words;
+  for (int i = 1; i < type.value_count(); ++i) {
+    words.push_back(EnumWord(type, type.value(i)->number()));
+  }
+  return words;
+}
+
+absl::StatusOr<int> ParseEnum(const EnumDescriptor& type, absl::string_view word) {
+  std::string wanted = FoldName(word);
+  for (const Synonym& synonym : kSynonyms) {
+    if (wanted == synonym.other) wanted = FoldName(synonym.word);
+  }
+  const std::vector<std::string> words = EnumWords(type);
+  for (int i = 0; i < std::ssize(words); ++i) {
+    if (FoldName(words[i]) == wanted) return type.value(i + 1)->number();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      Quoted(word), " is not one of ", absl::StrJoin(words, ", "), DidYouMean(word, words)));
+}
+
+}  // namespace meshplan::cli

@@ -1,0 +1,1 @@
+meshplan_library(cli_terminal PUBLIC meshplan_base)

@@ -1,0 +1,1 @@
+meshplan_library(cli_views PUBLIC meshplan_cli_flags)

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "client/cli/views/view.h"
+#include "meshplan/v1/estimate.pb.h"
+
+namespace meshplan::cli {
+
+// What the figures are for, and which values the planner chose. `gpus` reads like "64 GPUs".
+Lines JobView(const v1::Resolved& resolved, absl::string_view gpus, const ViewOptions& options);
+
+// One plan's layout, memory, step and run.
+Lines PlanView(absl::string_view title, const v1::Plan& plan, const ViewOptions& options);
+
+// Megatron's environment and flags, ready to paste into a shell.
+Lines LaunchView(const v1::Launch& launch);
+
+// Changes that make a layout fit, each with its price; nothing if there are none.
+Lines FixesView(const google::protobuf::RepeatedPtrField<v1::Fix>& fixes);
+
+Lines EstimateView(const v1::EstimateResponse& response, const ViewOptions& options);
+
+// One word for a shell, whatever it holds.
+std::string ShellWord(absl::string_view word);
+
+}  // namespace meshplan::cli

@@ -1,0 +1,213 @@
+#include "client/cli/views/search_view.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "client/cli/terminal/figures.h"
+#include "client/cli/terminal/plot.h"
+#include "client/cli/views/layout_text.h"
+#include "client/cli/views/memory_view.h"
+#include "client/cli/views/plan_table.h"
+#include "client/cli/views/plan_view.h"
+#include "client/cli/views/scale_view.h"
+
+namespace meshplan::cli {
+namespace {
+
+std::string SearchedGpus(const v1::SearchResponse& response) {
+  std::set<int> counts;
+  for (const v1::CountResult& count : response.counts()) counts.insert(count.gpus());
+  if (counts.empty()) return "GPUs";
+  const std::string most = Counted(*counts.rbegin(), "GPU");
+  return counts.size() == 1 ? most : absl::StrCat(*counts.begin(), " to ", most);
+}
+
+Point PlaceOf(const v1::Plan& plan) {
+  return {ToGiB(plan.memory().required_bytes()), plan.time().step_seconds()};
+}
+
+Line RankLabel(const v1::Plan& plan, int index) {
+  return {absl::StrCat(index + 1), plan.pareto_rank() == 1 ? Style::kGreen : Style::kPlain};
+}
+
+// Step time against memory, with the front as the staircase that bounds what is attainable.
+Lines FrontPlot(const v1::SearchResponse& response) {
+  if (response.plans_size() < 2) return {};
+  const auto tick = [](double value) { return absl::StrCat(value); };
+  Plot plot({"required GiB", tick}, {"step, s", tick});
+  std::vector<Point> places;
+  std::vector<Point> front;
+  for (int i = 0; i < response.plans_size(); ++i) {
+    const v1::Plan& plan = response.plans(i);
+    places.push_back(PlaceOf(plan));
+    plot.Mark(places.back(), RankLabel(plan, i));
+    if (plan.pareto_rank() == 1) front.push_back(places.back());
+  }
+  const auto [leanest, fullest] = std::ranges::minmax(places, {}, &Point::x);
+  const double slowest = std::ranges::max(places, {}, &Point::y).y;
+  const double budget = ToGiB(response.plans(0).memory().budget_bytes());
+
+  std::ranges::sort(front, {}, &Point::x);
+  std::vector<Point> stairs;
+  for (const Point& corner : front) {
+    if (!stairs.empty()) stairs.push_back({corner.x, stairs.back().y});
+    stairs.push_back(corner);
+  }
+  plot.Curve(stairs, Style::kGreen);
+  // A budget far to the right would squeeze the plans into a corner.
+  if (budget - fullest.x <= std::max(fullest.x - leanest.x, 0.1 * budget)) {
+    plot.Curve({{budget, 0}, {budget, 2 * slowest}}, Style::kRed);
+    plot.Mark({budget, slowest}, {"budget", Style::kRed});
+  }
+  if (response.has_current()) plot.Mark(PlaceOf(response.current()), {"now", Style::kYellow});
+  return plot.Draw();
+}
+
+Line StatsFact(const v1::SearchResponse& response) {
+  const v1::SearchStats& stats = response.stats();
+  return Dim(absl::StrCat(Counted(stats.space(), "layout"),
+                          response.complete() ? " searched in " : " partly searched in ",
+                          ShowSeconds(stats.seconds())));
+}
+
+Lines RankedView(const v1::SearchResponse& response) {
+  double fastest = 0;
+  for (const v1::Plan& plan : response.plans()) {
+    fastest = std::max(fastest, plan.time().tokens_per_second());
+  }
+  std::vector<PlanRow> rows;
+  const auto add = [&](const Line& label, const v1::Plan& plan) {
+    rows.push_back({label, &plan, fastest / plan.time().tokens_per_second() - 1});
+  };
+  const int digits = static_cast<int>(absl::StrCat(response.plans_size()).size());
+  for (int i = 0; i < response.plans_size(); ++i) {
+    const v1::Plan& plan = response.plans(i);
+    add(Line(plan.pareto_rank() == 1 ? "•" : "", Style::kGreen) +
+            PadLeft(RankLabel(plan, i), digits),
+        plan);
+  }
+  if (response.has_current()) add({"now", Style::kYellow}, response.current());
+
+  Lines page =
+      Facts("Plans", {Line("•", Style::kGreen) + " marks the Pareto front of time and memory",
+                      StatsFact(response)});
+  Append(page, PlanTable(rows));
+  AppendSection(page, response.counts_size() > 1 ? ScalePlot(response) : FrontPlot(response));
+  return page;
+}
+
+Lines CurrentView(const v1::SearchResponse& response) {
+  if (!response.has_current()) return {};
+  const v1::Plan& current = response.current();
+  Lines facts = {absl::StrCat("your layout takes ", ShowSeconds(current.time().step_seconds()),
+                              " a step and ", ShowBytes(current.memory().required_bytes()))};
+  if (!current.fits()) facts.back() += Line(", which does not fit", Style::kRed);
+  if (response.has_gain_over_current()) {
+    const double gain = response.gain_over_current();
+    if (gain >= 0.0005) {
+      facts.emplace_back(
+          absl::StrCat("the fastest plan gives ", ShowPercent(gain), " more tokens/s"),
+          Style::kGreen);
+    } else if (current.fits()) {
+      facts.emplace_back("no plan is faster");
+    } else {
+      facts.emplace_back(
+          absl::StrCat("fitting costs ", ShowPercent(std::abs(gain)), " of its pace"));
+    }
+  }
+  return Facts("Now", facts);
+}
+
+Lines GoalView(const v1::SearchRequest& request, const v1::SearchResponse& response) {
+  if (!request.has_goal()) return {};
+  const v1::Goal& goal = request.goal();
+  const std::string pace = goal.has_days() ? absl::StrCat(goal.days(), " days")
+                                           : ShowAmount(goal.tokens_per_second()) + " tokens/s";
+  if (!response.has_goal_plan()) {
+    return Facts("Goal", {Line("none of these GPU counts reaches " + pace, Style::kRed)});
+  }
+  const v1::Plan& plan = response.goal_plan();
+  return Facts("Goal", {Line("the fewest that reach " + pace + " are ") +
+                        Line(Counted(plan.layout().gpus(), "GPU"), Style::kGreen) + " of " +
+                        plan.cluster()});
+}
+
+Lines NearestMissView(const v1::SearchResponse& response, const ViewOptions& options) {
+  const v1::NearestMiss& miss = response.nearest_miss();
+  Lines page = Facts("Plans", {Line("nothing fits", Style::kRed), StatsFact(response)});
+  Lines facts = LayoutFacts(miss.plan());
+  facts.insert(facts.begin(), Counted(miss.plan().layout().gpus(), "GPU"));
+  AppendSection(page, Facts("Nearest", facts));
+  AppendSection(page, MemoryView(miss.plan(), options.verbose));
+  AppendSection(page, FixesView(miss.fixes()));
+  if (miss.has_with_more_gpus()) {
+    const v1::Plan& plan = miss.with_more_gpus();
+    AppendSection(page, Facts("Or", {Line("the fewest that would do are ") +
+                                     Line(Counted(plan.layout().gpus(), "GPU"), Style::kGreen)}));
+    Append(page, PlanTable({{.plan = &plan}}));
+  }
+  return page;
+}
+
+}  // namespace
+
+Lines SearchView(const v1::SearchRequest& request, const v1::SearchResponse& response, int picked,
+                 const ViewOptions& options) {
+  Lines page = JobView(response.resolved(), SearchedGpus(response), options);
+  if (response.plans().empty()) {
+    AppendSection(page, response.has_nearest_miss() ? NearestMissView(response, options)
+                                                    : CountsWithoutPlans(response));
+    return page;
+  }
+  AppendSection(page, response.view() == v1::VIEW_PER_COUNT
+                          ? ScaleView(response, picked, options.verbose)
+                          : RankedView(response));
+  AppendSection(page, CountsWithoutPlans(response));
+  AppendSection(page, CurrentView(response));
+  AppendSection(page, GoalView(request, response));
+
+  const v1::Plan& plan = response.plans(picked);
+  AppendSection(page, {Repeat("─", kPageWidth, Style::kDim)});
+  if (response.counts_size() > 1) {
+    Append(page,
+           Facts("On", {Bold(Counted(plan.layout().gpus(), "GPU")) + " of " + plan.cluster()}));
+  }
+  Append(page, PlanView(absl::StrCat("Plan ", picked + 1), plan, options));
+  AppendSection(page, LaunchView(plan.launch()));
+  return page;
+}
+
+std::string NoPlanSummary(const v1::SearchResponse& response) {
+  if (!response.complete()) return "time ran out before any plan was found; allow more of it";
+  if (!response.has_nearest_miss()) {
+    const auto& counts = response.counts();
+    return counts.empty() ? "no layout is legal"
+                          : absl::StrCat("no layout is legal on ", counts.rbegin()->gpus(),
+                                         " GPUs: ", counts.rbegin()->reason());
+  }
+  const v1::NearestMiss& miss = response.nearest_miss();
+  std::string summary =
+      absl::StrCat("nothing fits on ", SearchedGpus(response), ": the nearest is ",
+                   ShowBytes(miss.excess_bytes()), " over the budget");
+  if (miss.has_with_more_gpus()) {
+    absl::StrAppend(&summary, "; ", miss.with_more_gpus().layout().gpus(), " GPUs would do");
+  }
+  return summary;
+}
+
+Line ProgressView(const v1::SearchProgress& progress) {
+  constexpr int kCells = 24;
+  const double share = std::clamp(progress.fraction_done(), 0.0, 1.0);
+  const int done = static_cast<int>(share * kCells);
+  Line line = Line("searching ") + Repeat("█", done, Style::kGreen) +
+              Repeat("·", kCells - done, Style::kDim) + " " + ShowWhole(100 * share) + "%";
+  if (progress.best_step_seconds() > 0) {
+    line += Dim(", best step so far " + ShowSeconds(progress.best_step_seconds()));
+  }
+  return line;
+}
+
+}  // namespace meshplan::cli
