@@ -1,0 +1,71 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/cluster/cluster.h"
+#include "core/estimate/network.h"
+#include "core/frameworks/megatron.h"
+
+// Fits constants to measured times: least squares on logarithms, with a prior on each constant
+// and a loss that outliers cannot dominate. It serves a user's cluster and the catalog alike.
+namespace meshplan {
+
+struct CollectiveCall {
+  Collective collective = Collective::kAllReduce;
+  RankGroup group;
+  int gpus = 0;      // of the whole job
+  double bytes = 0;  // as nccl-tests counts them
+};
+
+// A training step, whose layout has passed CheckLayout, or one collective.
+using TimedWork = std::variant<Setup, CollectiveCall>;
+
+struct Observation {
+  Cluster cluster;  // its constants are the priors
+  TimedWork work;
+  double seconds = 0;
+  double weight = 1;  // how many independent measurements it counts for
+};
+
+double PredictSeconds(const TimedWork& work, const Cluster& cluster);
+
+struct FitOptions {
+  // Observations for which this returns the same name share one value of the constant, whose
+  // prior is the first one's. With no name, an observation keeps its own value. Default: all
+  // share all.
+  std::function<std::optional<std::string>(const ConstantInfo&, const Observation&)> share;
+  // The usual gap between a measurement and the model; the loss turns linear beyond it.
+  double noise_log_sigma = 0.05;
+  int max_iterations = 40;
+  std::function<bool()> should_stop;
+};
+
+struct FittedConstant {
+  const ConstantInfo* info = nullptr;
+  std::string group;  // the name from FitOptions::share
+  double prior = 0;
+  double value = 0;
+  int observations = 0;  // whose time depends on it
+};
+
+struct Fit {
+  std::vector<FittedConstant> constants;  // only those that some observation depends on
+  std::vector<double> predicted_seconds;  // one for each observation
+  double cost = 0;                        // minus the log of the posterior, up to a constant
+};
+
+// Fails only when it is stopped.
+absl::StatusOr<Fit> FitConstants(std::span<const Observation> observations,
+                                 const FitOptions& options = {});
+
+// The cluster of an observation, which need not have been in the fit, with the fitted values.
+Cluster FittedCluster(const Fit& fit, const Observation& observation,
+                      const FitOptions& options = {});
+
+}  // namespace meshplan

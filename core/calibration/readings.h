@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/calibration/calibrate.h"
+#include "core/calibration/fit.h"
+#include "core/calibration/run_records.h"
+
+// What the readers take from the user's files. Each takes text that has been through CleanText.
+namespace meshplan {
+
+// In one calibration.
+inline constexpr size_t kMaxTimings = 5000;
+
+struct Timing {
+  Observation observation;
+  std::optional<Transport> transport;  // between nodes, where the file says
+  double peak_reserved_bytes = 0;      // 0: not measured
+};
+
+// All of one GPU's telemetry.
+struct GpuTelemetry {
+  double peak_used_bytes = 0;
+  double total_bytes = 0;      // 0: not sampled
+  double tensor_activity = 0;  // summed over the busy samples
+  int busy_samples = 0;
+};
+
+// One file's yield.
+struct Readings {
+  FileReport report;
+  std::vector<Timing> timings;
+  std::map<std::string, GpuTelemetry> gpus;
+  Warnings warnings;
+
+  // Counts lines that should have given a measurement, and keeps the first few causes.
+  void Reject(int line, absl::string_view cause, int lines = 1);
+  // Adds a run that `lines` lines gave, starting at `line`, or rejects them.
+  void AddRun(const absl::StatusOr<RunRecord>& run, const Cluster& cluster, int line, int lines);
+};
+
+// The words of a line, between spaces and tabs.
+std::vector<absl::string_view> WordsOf(absl::string_view line);
+// A finite number, or nothing.
+std::optional<double> NumberIn(absl::string_view word);
+double Median(std::vector<double> values);
+// What NCCL_DEBUG=INFO says carries the traffic between nodes.
+std::optional<Transport> LoggedTransport(absl::string_view text);
+
+bool IsRunRecords(absl::string_view text);
+void ReadRunRecords(absl::string_view text, const Cluster& cluster, Readings& readings);
+
+bool IsTrainingLog(absl::string_view text);
+void ReadTrainingLog(absl::string_view text, const Cluster& cluster, Readings& readings);
+
+bool IsNcclTests(absl::string_view text);
+void ReadNcclTests(absl::string_view text, const Cluster& cluster, Readings& readings);
+
+bool IsDcgm(absl::string_view text);
+void ReadDcgm(absl::string_view text, const Cluster& cluster, Readings& readings);
+
+// Tells the file's kind by its contents. Refuses a file with nothing usable.
+absl::StatusOr<Readings> ReadMeasurements(const MeasurementFile& file, const Cluster& cluster);
+
+}  // namespace meshplan

@@ -1,0 +1,159 @@
+#include "core/calibration/run_records.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "core/base/limits.h"
+#include "core/base/text.h"
+#include "core/layout/rules.h"
+
+namespace meshplan {
+namespace {
+
+constexpr int kRunRecordVersion = 1;
+
+// How far the braces of one line, outside strings, open.
+int BraceBalance(absl::string_view line) {
+  int balance = 0;
+  bool in_string = false;
+  for (size_t i = 0; i < line.size(); ++i) {
+    if (line[i] == '\\') {
+      ++i;
+    } else if (line[i] == '"') {
+      in_string = !in_string;
+    } else if (!in_string) {
+      balance += (line[i] == '{' ? 1 : 0) - (line[i] == '}' ? 1 : 0);
+    }
+  }
+  return balance;
+}
+
+// Without what a list puts around its items.
+absl::string_view BareRecord(absl::string_view text) {
+  text.remove_prefix(std::min(text.find_first_not_of("[ \t"), text.size()));
+  return text.substr(0, text.find_last_not_of("], \t\n") + 1);
+}
+
+std::vector<Word> RecordedArgs(const JsonValue& args) {
+  std::vector<Word> words;
+  if (args.is_list()) {
+    for (const JsonValue& item : args.Items()) words.push_back({item.Text().value_or("")});
+    return words;
+  }
+  const std::string text = args.Text().value_or("");
+  for (absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
+    const bool quoted = word.size() > 1 && word.front() == word.back() &&
+                        (word.front() == '\'' || word.front() == '"');
+    words.push_back({std::string(quoted ? word.substr(1, word.size() - 2) : word)});
+  }
+  return words;
+}
+
+// The place of the value's text among `names`.
+std::optional<int> RecordedChoice(const JsonValue& value, const std::vector<std::string>& names) {
+  const std::optional<std::string> text = value.Text();
+  if (!text) return std::nullopt;
+  const auto found = std::ranges::find(names, FoldName(*text));
+  if (found != names.end()) return static_cast<int>(found - names.begin());
+  value.Fail(absl::StrCat(Quoted(*text), " is none of ", absl::StrJoin(names, ", ")));
+  return std::nullopt;
+}
+
+double RecordedFigure(const JsonValue& value, double min, double max) {
+  const std::optional<double> figure = value.Number();
+  if (!figure || (*figure >= min && *figure <= max)) return figure.value_or(0);
+  value.Fail(absl::StrCat(*figure, " is out of range; give ", min, " to ", max));
+  return 0;
+}
+
+// Records with no version come from other tools, which add keys of their own.
+void CheckVersionedKeys(const JsonValue& object) {
+  if (!object["version"]) return;
+  if (object["version"].Number() != kRunRecordVersion) {
+    return object["version"].Refuse(
+        absl::StrCat("this release reads version ", kRunRecordVersion, "; use a newer meshplan"));
+  }
+  const std::vector<std::string> known = {
+      "version",   "args",       "gpus",    "step_seconds", "peak_reserved_bytes",
+      "framework", "zero_stage", "cluster", "transport",    "node_network_gbps",
+      "note"};
+  for (const JsonValue& member : object.Members()) {
+    if (std::ranges::count(known, member.key()) > 0) continue;
+    object.Fail(
+        absl::StrCat("unknown key ", Quoted(member.key()), DidYouMean(member.key(), known)));
+  }
+}
+
+}  // namespace
+
+std::vector<RecordText> SplitRecords(absl::string_view text) {
+  std::vector<RecordText> records;
+  int number = 0;
+  int depth = 0;
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    ++number;
+    // A record at the margin starts afresh, so that one that was cut short takes no others along.
+    if (depth > 0 && !absl::StartsWith(line, "{")) {
+      absl::string_view& open = records.back().json;
+      open = absl::string_view(open.data(), line.data() + line.size() - open.data());
+      depth += BraceBalance(line);
+      continue;
+    }
+    const absl::string_view bare = BareRecord(line);
+    if (bare.empty() || bare[0] == '#' || absl::StartsWith(bare, "//")) continue;
+    records.push_back({number, line});
+    depth = BraceBalance(line);
+  }
+  for (RecordText& record : records) record.json = BareRecord(record.json);
+  return records;
+}
+
+absl::StatusOr<RunRecord> ReadRunRecord(const JsonValue& object) {
+  CheckVersionedKeys(object);
+  for (const std::string& key : object.conflicting_keys()) {
+    object.Fail(absl::StrCat(Quoted(key), " is given twice; keep one"));
+  }
+  RunRecord run;
+  run.script.is_bare_flags = true;
+  run.script.args = RecordedArgs(object["args"]);
+  run.script.gpus = object["gpus"].Int(1, limits::kGpus);
+  if (run.script.args.empty()) object["args"].Fail("is missing; give the run's Megatron flags");
+  if (!run.script.gpus) object["gpus"].Fail("is missing; give the run's GPU count");
+  run.framework = static_cast<FrameworkName>(
+      RecordedChoice(object["framework"], {"megatron", "deepspeed", "fsdp"}).value_or(0));
+  run.zero_stage = object["zero_stage"].Int(0, 3);
+  run.cluster = object["cluster"].Text().value_or("");
+  if (const std::optional<int> choice = RecordedChoice(object["transport"], {"rdma", "tcp"})) {
+    run.transport = *choice == 0 ? Transport::kRdma : Transport::kTcp;
+  }
+  run.node_network_gbps = object["node_network_gbps"].Number();
+  run.step_seconds = RecordedFigure(object["step_seconds|measured.step_seconds"], 1e-4, 1e6);
+  run.peak_reserved_bytes =
+      RecordedFigure(object["peak_reserved_bytes|measured.peak_reserved_bytes"], 1e6, 1e15);
+  RETURN_IF_ERROR(object.status());
+  return run;
+}
+
+absl::StatusOr<Observation> ObserveRun(const RunRecord& run, Cluster cluster, Warnings& warnings) {
+  if (run.node_network_gbps) RETURN_IF_ERROR(SetNodeNetworkGbps(*run.node_network_gbps, cluster));
+  if (run.transport) RETURN_IF_ERROR(SetNetworkTransport(*run.transport, cluster));
+  if (!run.script.gpus) return BadInput("gpus", "the run's GPU count is not known");
+  const MegatronReading reading{
+      .framework = run.framework, .lenient = true, .apply_overrides = [&](Setup& setup) {
+        setup.layout.gpus = run.script.gpus.value_or(0);
+        setup.layout.zero_stage = run.zero_stage.value_or(setup.layout.zero_stage);
+        return absl::OkStatus();
+      }};
+  ASSIGN_OR_RETURN(Setup setup, ReadMegatronFlags(run.script, cluster, reading, warnings));
+  RETURN_IF_ERROR(Validate(setup.job));
+  RETURN_IF_ERROR(CheckLayout(setup.job, cluster, setup.layout, /*lenient=*/true, warnings));
+  return Observation{
+      .cluster = std::move(cluster), .work = std::move(setup), .seconds = run.step_seconds};
+}
+
+}  // namespace meshplan

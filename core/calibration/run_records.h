@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/status.h"
+#include "core/calibration/fit.h"
+#include "core/frameworks/script.h"
+#include "core/model/json_fields.h"
+
+// Finished training runs, one JSON object a line. docs/calibration.md has the format.
+namespace meshplan {
+
+// A run as it was launched and measured.
+struct RunRecord {
+  Script script;  // with the GPU count
+  FrameworkName framework = FrameworkName::kMegatron;
+  std::optional<int> zero_stage;
+  std::string cluster;  // empty: not said
+  std::optional<Transport> transport;
+  std::optional<double> node_network_gbps;
+  double step_seconds = 0;         // 0: not measured
+  double peak_reserved_bytes = 0;  // the allocator's, on the fullest GPU; 0: not measured
+};
+
+struct RecordText {
+  int line = 0;
+  absl::string_view json;
+};
+
+// The objects of a file that has been through CleanText: one a line, or spread over lines, or in a
+// list. Any other line that is no comment comes out as a record, which will not parse.
+std::vector<RecordText> SplitRecords(absl::string_view text);
+
+absl::StatusOr<RunRecord> ReadRunRecord(const JsonValue& object);
+
+// The run on `cluster`, whose network is set as the record says. It ran, so the framework's rules
+// are not held against it.
+absl::StatusOr<Observation> ObserveRun(const RunRecord& run, Cluster cluster, Warnings& warnings);
+
+}  // namespace meshplan
