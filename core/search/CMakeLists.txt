@@ -1,1 +1,3 @@
-meshplan_library(search PUBLIC meshplan_estimate)
+find_package(TBB CONFIG REQUIRED)
+
+meshplan_library(search PUBLIC meshplan_estimate PRIVATE TBB::tbb absl::inlined_vector)

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/estimate/estimate.h"
+#include "core/search/search.h"
 
 namespace meshplan {
 
@@ -17,6 +18,6 @@ struct Fix {
 // The smallest legal changes that bring a layout within the budget, on the same GPUs, fastest
 // first. Offload is among them when little else fits.
 std::vector<Fix> SuggestFixes(const Job& job, const Cluster& cluster, const Layout& layout,
-                              int64_t budget_bytes);
+                              int64_t budget_bytes, const SearchHooks& hooks = {});
 
 }  // namespace meshplan

@@ -43,6 +43,7 @@ struct SearchProblem {
   double max_slowdown = 0.25;
   double batch_tolerance = 0;
   bool exhaustive = false;
+  bool find_nearest_miss = true;  // when nothing fits
 };
 
 struct SearchProgress {

@@ -1,0 +1,102 @@
+#include "core/search/appraiser.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "core/estimate/stage_memory.h"
+
+namespace meshplan {
+namespace {
+
+// Bounds add the same terms as the estimate in another order, so they give way by more than any
+// rounding.
+constexpr double kRoundingMargin = 1 - 1e-9;
+
+}  // namespace
+
+Appraiser::Appraiser(const SharedCosts& shared, int gpus)
+    : shared_(shared),
+      job_(shared.space().pool().job),
+      layout_{.gpus = gpus},
+      bounds_(shared),
+      step_(shared.units()) {}
+
+void Appraiser::SetMesh(const Mesh& mesh) {
+  if (pipelines_ == nullptr || mesh.pp != layout_.pp) pipelines_ = &shared_.Sketches(mesh.pp);
+  if (mesh.sharding != leased_sharding_) lease_ = shared_.Borrow(mesh.sharding, layout_.gpus);
+  leased_sharding_ = mesh.sharding;
+  shared_.space().Apply(mesh, layout_);
+  job_.global_batch_size = mesh.global_batch_size;
+  microbatches_ = layout_.microbatches(mesh.global_batch_size);
+  bounds_.SetMesh(mesh_.emplace(*lease_.costs, layout_), layout_, microbatches_);
+}
+
+Point Appraiser::PointOf(const StepBound& bound) const {
+  return {bound.seconds * kRoundingMargin / job_.global_batch_size,
+          WholeBytes(bound.bytes * kRoundingMargin)};
+}
+
+Point Appraiser::MeshBound() {
+  StepBound least = {std::numeric_limits<double>::max(), std::numeric_limits<double>::max()};
+  layout_.recompute = {};
+  for (const PipelineSketch& pipeline : *pipelines_) {
+    if (pipeline.choice().splits.empty()) continue;
+    PoolSpace::Apply(pipeline.choice(), layout_);
+    const StepBound bound = bounds_.OfAnyRecompute(pipeline.mean());
+    least = {std::min(least.seconds, bound.seconds), std::min(least.bytes, bound.bytes)};
+  }
+  return PointOf(least);
+}
+
+bool Appraiser::Passes(RuleScope scope) const {
+  return BrokenRule(scope, job_, shared_.space().pool().cluster, layout_).empty();
+}
+
+bool Appraiser::AllowsPipeline(int pipeline) {
+  const PipelineChoice& choice = (*pipelines_)[pipeline].choice();
+  PoolSpace::Apply(choice, layout_);
+  return !choice.splits.empty() && Passes(RuleScope::kPipeline);
+}
+
+bool Appraiser::AllowsRecompute(int recompute) {
+  layout_.recompute = shared_.space().recomputes()[recompute];
+  return Passes(RuleScope::kRecompute);
+}
+
+void Appraiser::Apply(const Branch& branch) {
+  pipeline_ = &(*pipelines_)[branch.pipeline];
+  PoolSpace::Apply(pipeline_->choice(), layout_);
+  layout_.recompute = shared_.space().recomputes()[branch.recompute];
+}
+
+void Appraiser::SetPipeline(const Branch& branch) {
+  Apply(branch);
+  bounds_.Select();
+}
+
+Point Appraiser::PipelineBound() const { return PointOf(bounds_.OfAnySplit(pipeline_->mean())); }
+
+Point Appraiser::SplitBound(const SplitSketch& split) const {
+  return PointOf(bounds_.OfSplit(split));
+}
+
+void Appraiser::SetLayout(const Branch& branch) {
+  Apply(branch);
+  layout_.chunk_layers = *pipeline_->choice().splits[branch.split];
+  step_.Select(*mesh_, layout_, microbatches_);
+  step_.Split();
+}
+
+Point Appraiser::LayoutBound() const {
+  return {step_.LowerBoundSeconds() / job_.global_batch_size, step_.RequiredBytes()};
+}
+
+double Appraiser::SampleSeconds() const { return step_.Seconds() / job_.global_batch_size; }
+
+bool Appraiser::OverfillsHost() {
+  const int64_t host_bytes = shared_.space().pool().cluster.host_memory_bytes;
+  return layout_.offload != Offload() && host_bytes > 0 &&
+         ReportMemory(step_, /*explain=*/false).host_bytes > host_bytes;
+}
+
+}  // namespace meshplan

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "core/estimate/step_model.h"
+#include "core/search/bounds.h"
+#include "core/search/findings.h"
+#include "core/search/shared_costs.h"
+
+namespace meshplan {
+
+// One thread's way down the tree of one GPU count. It holds the layout of the node that it is at,
+// and gives that node's figures: bounds, and at last the estimator's own.
+class Appraiser {
+ public:
+  Appraiser(const SharedCosts& shared, int gpus);
+  Appraiser(const Appraiser&) = delete;
+  Appraiser& operator=(const Appraiser&) = delete;
+
+  void SetMesh(const Mesh& mesh);
+  Point MeshBound();
+  const std::deque<PipelineSketch>& pipelines() const { return *pipelines_; }
+  bool AllowsPipeline(int pipeline);
+  bool AllowsRecompute(int recompute);
+
+  // Moves to the branch's recompute form and pipeline.
+  void SetPipeline(const Branch& branch);
+  Point PipelineBound() const;
+  const std::vector<SplitSketch>& splits() const { return pipeline_->Splits(layout_); }
+  Point SplitBound(const SplitSketch& split) const;
+
+  // Moves to the branch's layout.
+  void SetLayout(const Branch& branch);
+  Point LayoutBound() const;  // exact in memory
+  double SampleSeconds() const;
+  bool OverfillsHost();
+
+ private:
+  void Apply(const Branch& branch);
+  bool Passes(RuleScope scope) const;
+  Point PointOf(const StepBound& bound) const;
+
+  const SharedCosts& shared_;
+  Job job_;  // with the mesh's batch
+  Layout layout_;
+  int microbatches_ = 0;
+  SharedCosts::Lease lease_;
+  int leased_sharding_ = -1;
+  std::optional<MeshCosts> mesh_;
+  const std::deque<PipelineSketch>* pipelines_ = nullptr;
+  const PipelineSketch* pipeline_ = nullptr;
+  Bounds bounds_;
+  StepModel step_;
+};
+
+}  // namespace meshplan

@@ -1,0 +1,212 @@
+#include "core/search/choices.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/limits.h"
+#include "core/layout/rules.h"
+
+namespace meshplan {
+namespace {
+
+constexpr int kLeastTokensPerCpRank = 1024;
+constexpr int kMostPins = 64;  // of one dimension
+constexpr double kMostPinnedCombinations = 1 << 14;
+
+template <class Choice>
+std::vector<Choice> Distinct(std::vector<Choice> choices) {
+  std::ranges::sort(choices, std::less<>());
+  choices.erase(std::unique(choices.begin(), choices.end()), choices.end());
+  return choices;
+}
+
+absl::Status CheckPin(absl::string_view field, double value, int least, int most) {
+  if (value >= least && value <= most) return absl::OkStatus();
+  return BadInput(field,
+                  absl::StrCat(value, " is out of range; give a value from ", least, " to ", most));
+}
+
+absl::Status CheckPinCount(absl::string_view field, size_t count) {
+  if (count <= kMostPins) return absl::OkStatus();
+  return BadInput(field, absl::StrCat(count, " choices are too many; list at most ", kMostPins));
+}
+
+absl::Status CheckMemoryPins(const Space& space) {
+  RETURN_IF_ERROR(CheckPinCount("space.recompute", space.recompute.size()));
+  for (const Recompute& recompute : space.recompute) {
+    if (!recompute.whole_layers()) continue;
+    RETURN_IF_ERROR(CheckPin("space.recompute.layers", recompute.layers, 1, limits::kLayers));
+  }
+  RETURN_IF_ERROR(CheckPinCount("space.offload", space.offload.size()));
+  for (const Offload& offload : space.offload) {
+    RETURN_IF_ERROR(CheckPin("space.offload.optimizer_fraction", offload.optimizer_fraction, 0, 1));
+    RETURN_IF_ERROR(
+        CheckPin("space.offload.activation_layers", offload.activation_layers, 0, limits::kLayers));
+  }
+  return absl::OkStatus();
+}
+
+void AddExpertShardings(const Model& model, const Space& space, Sharding sharding,
+                        std::vector<Sharding>& shardings) {
+  const Moe* moe = model.Find<Moe>();
+  const std::vector<int> etps = PinsOr(space.etp, Distinct<int>({1, moe ? sharding.tp : 1}));
+  for (const int ep : PinsOr(space.ep, Divisors(moe ? moe->experts : 1, limits::kExperts))) {
+    for (const int etp : etps) {
+      sharding.ep = ep;
+      sharding.etp = etp;
+      shardings.push_back(sharding);
+    }
+  }
+}
+
+std::vector<int> CpAllToAllChoices(const Space& space, int cp) {
+  if (cp == 1) return {1};
+  std::vector<int> sizes = space.cp_all_to_all;
+  std::ranges::replace(sizes, 0, cp);
+  return PinsOr(std::move(sizes), {1});
+}
+
+}  // namespace
+
+absl::Status Validate(const Space& space) {
+  const struct {
+    absl::string_view field;
+    const std::vector<int>& pins;
+    int least;
+    int most;
+  } dimensions[] = {
+      {"space.tp", space.tp, 1, limits::kHeads},
+      {"space.pp", space.pp, 1, limits::kPipelineRanks},
+      {"space.vpp", space.vpp, 1, limits::kChunks},
+      {"space.cp", space.cp, 1, limits::kGpus},
+      {"space.ep", space.ep, 1, limits::kExperts},
+      {"space.etp", space.etp, 1, limits::kHeads},
+      {"space.micro_batch_size", space.micro_batch_size, 1, limits::kGlobalBatch},
+      {"space.zero_stage", space.zero_stage, 0, 3},
+      {"space.shard_replicas", space.shard_replicas, 1, limits::kGpus},
+      {"space.cp_all_to_all", space.cp_all_to_all, 0, limits::kGpus},
+  };
+  double combinations = std::max<double>(1, static_cast<double>(space.offload.size()));
+  for (const auto& [field, pins, least, most] : dimensions) {
+    RETURN_IF_ERROR(CheckPinCount(field, pins.size()));
+    for (const int pin : pins) RETURN_IF_ERROR(CheckPin(field, pin, least, most));
+    combinations *= std::max<double>(1, static_cast<double>(pins.size()));
+  }
+  if (combinations > kMostPinnedCombinations) {
+    return BadInput(
+        "space",
+        absl::StrCat("the lists make ", combinations, " combinations, over the limit of ",
+                     kMostPinnedCombinations, "; shorten them, or leave some at their defaults"));
+  }
+  return CheckMemoryPins(space);
+}
+
+std::vector<int> PinsOr(std::vector<int> pins, std::vector<int> defaults) {
+  return pins.empty() ? std::move(defaults) : Distinct(std::move(pins));
+}
+
+std::vector<int> Divisors(int value, int most) {
+  std::vector<int> divisors;
+  for (int i = 1; i <= std::min(value, most); ++i) {
+    if (value % i == 0) divisors.push_back(i);
+  }
+  return divisors;
+}
+
+std::vector<Sharding> ShardingChoices(const Job& job, const Space& space) {
+  const std::vector<int> cps = PinsOr(
+      space.cp, Divisors(job.seq_length, std::max(job.seq_length / kLeastTokensPerCpRank, 1)));
+  std::vector<Sharding> shardings;
+  for (const int tp : PinsOr(space.tp, {1, 2, 3, 4, 5, 6, 7, 8})) {
+    for (const int cp : cps) {
+      for (const int all_to_all : CpAllToAllChoices(space, cp)) {
+        for (const int size : PinsOr(space.micro_batch_size, {1, 2, 4, 8})) {
+          AddExpertShardings(job.model, space,
+                             {.tp = tp,
+                              .cp = cp,
+                              .micro_batch_size = size,
+                              .sequence_parallel = tp > 1 && space.sequence_parallel.value_or(true),
+                              .cp_all_to_all = all_to_all},
+                             shardings);
+        }
+      }
+    }
+  }
+  return shardings;
+}
+
+std::vector<Recompute> RecomputeLadder(const Job& job, const Cluster& cluster) {
+  const Model& model = job.model;
+  const Moe* moe = model.Find<Moe>();
+  const bool latent = model.Find<LatentAttention>() != nullptr;
+  const bool fused_attention =
+      job.kernels.transformer_engine && job.kernels.attention != AttentionBackend::kUnfused;
+  // Most bytes saved for the time spent first.
+  const struct {
+    RecomputeModule module;
+    bool saves_memory;
+    int covers = 0;
+  } rungs[] = {
+      {kRecomputeCoreAttn, !fused_attention || job.precision.dtype == Dtype::kFp32},
+      {kRecomputeMoeAct, moe != nullptr},
+      {kRecomputeLayerNorm, moe != nullptr || latent},
+      {kRecomputeGdnNormOut, model.Find<GatedDeltaNet>() != nullptr},
+      {kRecomputeMlaUpProj, latent},
+      {kRecomputeMlp, model.Find<Mlp>() != nullptr},
+      {kRecomputeSharedExperts, moe != nullptr && moe->shared_width > 0},
+      {kRecomputeMoe, moe != nullptr, kRecomputeMoeAct | kRecomputeSharedExperts},
+  };
+
+  std::vector<Recompute> ladder = {{}};
+  Layout one_gpu;
+  for (const auto& [module, saves_memory, covers] : rungs) {
+    const auto modules = static_cast<uint16_t>((ladder.back().modules & ~covers) | module);
+    one_gpu.recompute = {.method = RecomputeMethod::kSelective, .modules = modules};
+    // A module that the job cannot recompute must not spoil the rungs above it.
+    if (saves_memory && BrokenRule(RuleScope::kRecompute, job, cluster, one_gpu).empty()) {
+      ladder.push_back(one_gpu.recompute);
+    }
+  }
+  ladder.push_back({.method = RecomputeMethod::kUniform, .layers = 1});
+  return ladder;
+}
+
+std::vector<Offload> TypicalOffloads(const Model& model) {
+  constexpr uint16_t kAttention = kOffloadQkvLinear | kOffloadCoreAttn | kOffloadAttnProj;
+  constexpr uint16_t kExperts = kOffloadExpertFc1 | kOffloadMoeAct;
+  const uint16_t modules = model.Find<Moe>() != nullptr ? kExperts : kAttention;
+  return Distinct<Offload>({
+      {.modules = modules},
+      {.activation_layers = model.layer_count() / 2},
+      {.optimizer_fraction = 0.5},
+      {.optimizer_fraction = 1},
+      {.optimizer_fraction = 1, .modules = modules},
+  });
+}
+
+std::vector<Offload> OffloadChoices(const Model& model, const Space& space) {
+  std::vector<Offload> offloads = space.offload;
+  if (offloads.empty()) offloads.emplace_back();
+  if (space.try_offload) std::ranges::copy(TypicalOffloads(model), std::back_inserter(offloads));
+  return Distinct(std::move(offloads));
+}
+
+std::vector<Schedule> ScheduleChoices(const Framework& framework, const Space& space, int pp) {
+  if (!space.schedule.empty()) return Distinct(space.schedule);
+  std::vector<Schedule> schedules = {Schedule::kOneFOneB};
+  if (pp > 1 && framework.has_zero_bubble) schedules.push_back(Schedule::kZeroBubble);
+  if (pp > 1 && framework.has_dual_pipe) schedules.push_back(Schedule::kDualPipe);
+  return schedules;
+}
+
+std::vector<int> ShardReplicaChoices(const Cluster& cluster, const Space& space, int stage_gpus) {
+  std::vector<int> replicas = PinsOr(space.shard_replicas, {1});
+  if (!space.try_hybrid_sharding) return replicas;
+  for (int span = cluster.gpus_per_node; stage_gpus % span == 0; span *= 2) {
+    replicas.push_back(stage_gpus / span);
+  }
+  return Distinct(std::move(replicas));
+}
+
+}  // namespace meshplan

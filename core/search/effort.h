@@ -1,0 +1,32 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <mutex>
+
+#include "core/search/search.h"
+
+namespace meshplan {
+
+// What all threads of one search share: whether to go on, and how far they have come.
+class Effort {
+ public:
+  explicit Effort(const SearchHooks& hooks) : hooks_(hooks) {}
+
+  // Asks the caller's hook. Once true, it stays true.
+  bool ShouldStop();
+  bool stopped() const { return stopped_; }
+
+  // Adds to the totals, and tells the caller whenever another hundredth is done.
+  void Advance(double fraction, int64_t evaluated, double best_step_seconds);
+
+ private:
+  const SearchHooks& hooks_;
+  std::atomic<bool> stopped_ = false;
+
+  std::mutex mutex_;
+  SearchProgress progress_;
+  double reported_fraction_ = 0;
+};
+
+}  // namespace meshplan

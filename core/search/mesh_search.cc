@@ -1,0 +1,96 @@
+#include "core/search/mesh_search.h"
+
+#include <algorithm>
+
+namespace meshplan {
+
+void SharedFindings::Refresh(Copy& copy) {
+  if (copy.version == version_) return;
+  const std::scoped_lock lock(mutex_);
+  copy.findings = findings_;
+  copy.version = version_;
+}
+
+void SharedFindings::Offer(const Candidate& candidate) {
+  const std::scoped_lock lock(mutex_);
+  if (findings_.Offer(candidate)) ++version_;
+}
+
+MeshSearch::MeshSearch(const SharedCosts& costs, int gpus, const Aim& aim, SharedFindings& shared,
+                       Effort& effort)
+    : space_(costs.space()), appraiser_(costs, gpus), aim_(aim), shared_(shared), effort_(effort) {}
+
+int MeshSearch::Explore(const Mesh& mesh, const Point& bound) {
+  shared_.Refresh(known_);
+  mesh_ = mesh;
+  family_ = space_.FamilyOf(mesh);
+  if (!Wants(bound) || effort_.ShouldStop()) return 0;
+
+  appraiser_.SetMesh(mesh);
+  heap_.clear();
+  PushPipelines();
+  int replays = 0;
+  while (!heap_.empty() && !effort_.stopped()) {
+    const Node node = Pop();
+    if (!Wants(node.bound)) continue;
+    if (node.depth == Depth::kPipeline) {
+      PushSplits(node.branch);
+    } else if (Evaluate(node.branch)) {
+      ++replays;
+    }
+  }
+  return replays;
+}
+
+void MeshSearch::Push(const Node& node) {
+  if (!Wants(node.bound)) return;
+  heap_.push_back(node);
+  std::ranges::push_heap(heap_, LessPromising());
+}
+
+MeshSearch::Node MeshSearch::Pop() {
+  std::ranges::pop_heap(heap_, LessPromising());
+  const Node node = heap_.back();
+  heap_.pop_back();
+  return node;
+}
+
+void MeshSearch::PushPipelines() {
+  for (Branch branch; branch.pipeline < std::ssize(appraiser_.pipelines()); ++branch.pipeline) {
+    if (!appraiser_.AllowsPipeline(branch.pipeline)) continue;
+    const int recomputes = appraiser_.pipelines()[branch.pipeline].choice().recomputes;
+    for (branch.recompute = 0; branch.recompute < recomputes; ++branch.recompute) {
+      appraiser_.SetPipeline(branch);
+      Push({appraiser_.PipelineBound(), branch, Depth::kPipeline});
+    }
+  }
+}
+
+void MeshSearch::PushSplits(Branch branch) {
+  if (!appraiser_.AllowsRecompute(branch.recompute)) return;
+  appraiser_.SetPipeline(branch);
+  for (const SplitSketch& split : appraiser_.splits()) {
+    Push({appraiser_.SplitBound(split), branch, Depth::kSplit});
+    ++branch.split;
+  }
+}
+
+// Returns whether it came to a replay.
+bool MeshSearch::Evaluate(const Branch& branch) {
+  appraiser_.SetLayout(branch);
+  const Point bound = appraiser_.LayoutBound();
+  if (!Wants(bound) || effort_.ShouldStop()) return false;
+  // An offload that the user did not name is proposed only if the host has room for it.
+  if (space_.pins().try_offload && appraiser_.OverfillsHost()) return false;
+
+  const Candidate candidate = {{appraiser_.SampleSeconds(), bound.bytes}, mesh_, branch, family_};
+  if (known_.findings.Offer(candidate)) shared_.Offer(candidate);
+  return true;
+}
+
+double MeshSearch::best_step_seconds() const {
+  const std::vector<Candidate>& front = known_.findings.front();
+  return front.empty() ? 0 : front[0].point.sample_seconds * front[0].mesh.global_batch_size;
+}
+
+}  // namespace meshplan

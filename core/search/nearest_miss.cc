@@ -1,0 +1,71 @@
+#include "core/search/nearest_miss.h"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include "core/base/limits.h"
+#include "core/base/numbers.h"
+
+namespace meshplan {
+namespace {
+
+const CountSearch* FindClosestCount(std::span<CountSearch> counts, Effort& effort) {
+  const CountSearch* closest = nullptr;
+  int64_t least_excess = std::numeric_limits<int64_t>::max() / 2;
+  // The largest count tends to come closest, and then rules out most of the others' meshes.
+  for (CountSearch& count : std::views::reverse(counts)) {
+    if (count.layouts() == 0) continue;
+    count.Explore({.smallest_within_bytes = count.budget_bytes() + least_excess}, 0, effort);
+    count.Shrink();
+    const std::optional<Candidate>& miss = count.findings().smallest_miss();
+    if (!miss || miss->point.bytes - count.budget_bytes() > least_excess) continue;
+    least_excess = miss->point.bytes - count.budget_bytes();
+    closest = &count;
+  }
+  return closest;
+}
+
+std::optional<Plan> FastestOn(const PoolSearch& pool, int gpus, Effort& effort) {
+  CountSearch count(pool, gpus);
+  count.Explore({}, 0, effort);
+  if (count.fastest() == nullptr) return std::nullopt;
+  return count.PlanOf(*count.fastest());
+}
+
+// Memory does not fall steadily with the count, since many counts allow few layouts. So doubling
+// finds a count that is enough, and those below it are then tried in order.
+std::optional<Plan> FastestOnFewestGpus(const PoolSearch& pool, int too_few, Effort& effort) {
+  const Cluster& cluster = pool.space.pool().cluster;
+  const int node = cluster.gpus_per_node;
+  const int most = cluster.max_gpus > 0 ? std::min(cluster.max_gpus, limits::kGpus) : limits::kGpus;
+
+  std::optional<Plan> plan;
+  int enough = too_few;
+  while (!plan && enough < most) {
+    enough = std::min(2 * enough, most);
+    plan = FastestOn(pool, enough, effort);
+  }
+  if (!plan) return std::nullopt;
+
+  int stride = node;
+  while ((enough - too_few) / stride > limits::kGpuCounts) stride *= 2;
+  const auto next = [&](int gpus) { return gpus < node ? gpus + 1 : RoundUp(gpus + 1, stride); };
+  for (int gpus = next(too_few); gpus < enough; gpus = next(gpus)) {
+    if (std::optional<Plan> fewer = FastestOn(pool, gpus, effort)) return fewer;
+  }
+  return plan;
+}
+
+}  // namespace
+
+std::optional<NearestMiss> FindNearestMiss(const std::deque<PoolSearch>& pools,
+                                           std::span<CountSearch> counts, Effort& effort) {
+  const CountSearch* closest = FindClosestCount(counts, effort);
+  if (closest == nullptr) return std::nullopt;
+  return NearestMiss{
+      .plan = closest->PlanOf(*closest->findings().smallest_miss()),
+      .with_more_gpus = FastestOnFewestGpus(pools[closest->pool()], closest->gpus(), effort)};
+}
+
+}  // namespace meshplan

@@ -1,0 +1,77 @@
+#include "core/search/shared_costs.h"
+
+namespace meshplan {
+
+PartCosts UnshardedCosts(const Pool& pool) {
+  // Enough samples to keep experts as busy as they are with EP.
+  constexpr Sharding kOneGpu = {.micro_batch_size = 8};
+  ShardingCosts costs(pool.job, pool.cluster, kOneGpu, 1);
+  const auto seconds = [&](int unit) {
+    const ChunkTime& time = costs.Cost(unit, {}).time;
+    return time.forward_seconds + time.backward_seconds;
+  };
+
+  const Model& model = pool.job.model;
+  PartCosts parts;
+  for (const int kind : model.layers) parts.layers.push_back(seconds(UnitOfKind(kind)));
+  const Units units(model);
+  const Layout ends_alone = {.pp = 3, .chunk_layers = {0, model.layer_count(), 0}};
+  units.ForEachUse(ends_alone, 0, 0,
+                   [&](const Use& use) { parts.embedding += use.passes * seconds(use.unit); });
+  units.ForEachUse(ends_alone, 2, model.layer_count(),
+                   [&](const Use& use) { parts.head += use.passes * seconds(use.unit); });
+  return parts;
+}
+
+SharedCosts::SharedCosts(const PoolSpace& space)
+    : space_(space),
+      units_(space.pool().job.model),
+      model_uses_(UsesOfWholeModel(units_, space.pool().job.model)),
+      slots_(2 * space.shardings().size()) {
+  const std::vector<Sharding>& shardings = space.shardings();
+  for (int i = 0, first = 0; i < std::ssize(shardings); ++i) {
+    if (!SameButForExperts(shardings[first], shardings[i])) first = i;
+    first_siblings_.push_back(first);
+  }
+}
+
+std::unique_ptr<ShardingCosts> SharedCosts::Make(int sharding, int gpus,
+                                                 const ShardingCosts* sibling) const {
+  const Pool& pool = space_.pool();
+  return std::make_unique<ShardingCosts>(pool.job, pool.cluster, space_.shardings()[sharding], gpus,
+                                         sibling);
+}
+
+SharedCosts::Slot& SharedCosts::SlotOf(int sharding, int gpus) const {
+  Slot& slot = slots_[2 * sharding + (gpus > space_.pool().cluster.gpus_per_node ? 1 : 0)];
+  std::call_once(slot.made, [&] {
+    const int first = first_siblings_[sharding];
+    slot.costs =
+        Make(sharding, gpus, first == sharding ? nullptr : SlotOf(first, gpus).costs.get());
+  });
+  return slot;
+}
+
+SharedCosts::Lease SharedCosts::Borrow(int sharding, int gpus) const {
+  Slot& slot = SlotOf(sharding, gpus);
+  Lease lease = {slot.costs.get(), std::unique_lock(slot.in_use, std::try_to_lock)};
+  if (!lease.lock) {
+    // A copy for this thread costs less than waiting for the other's mesh.
+    lease.spare = Make(sharding, gpus, slot.costs.get());
+    lease.costs = lease.spare.get();
+  }
+  return lease;
+}
+
+const std::deque<PipelineSketch>& SharedCosts::Sketches(int pp) const {
+  const std::scoped_lock lock(mutex_);
+  std::deque<PipelineSketch>& sketches = sketches_by_pp_[pp];
+  if (sketches.empty()) {
+    for (const PipelineChoice& choice : space_.Pipelines(pp)) {
+      sketches.emplace_back(units_, pp, choice);
+    }
+  }
+  return sketches;
+}
+
+}  // namespace meshplan

@@ -1,0 +1,261 @@
+#include "core/search/space.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/container/inlined_vector.h"
+#include "core/base/limits.h"
+#include "core/search/choices.h"
+
+namespace meshplan {
+namespace {
+
+using Batches = absl::InlinedVector<int, 2>;
+
+// The global batches within the tolerance that suit a mesh: the nearest that gives whole
+// micro-batches, and the nearest that gives whole groups of pp of them, as interleaving needs.
+Batches SuitableBatches(int wanted, double tolerance, int64_t samples_at_once, int pp) {
+  Batches batches;
+  for (const int64_t unit : {samples_at_once, samples_at_once * pp}) {
+    const int64_t nearest = std::max<int64_t>((wanted + unit / 2) / unit, 1) * unit;
+    const bool allowed = std::abs(static_cast<double>(nearest - wanted)) <= tolerance * wanted &&
+                         nearest <= limits::kGlobalBatch;
+    if (allowed && (batches.empty() || batches[0] != nearest)) {
+      batches.push_back(static_cast<int>(nearest));
+    }
+    if (batches.empty()) break;
+  }
+  return batches;
+}
+
+// The layers before which the rules allow no cut.
+std::vector<int> BoundLayers(const Pool& pool) {
+  const int layers = pool.job.model.layer_count();
+  std::vector<int> bound;
+  Layout layout = {.gpus = 2, .pp = 2};
+  for (int layer = 1; layer < layers; ++layer) {
+    layout.chunk_layers = {layer, layers - layer};
+    if (!BrokenRule(RuleScope::kSplit, pool.job, pool.cluster, layout).empty()) {
+      bound.push_back(layer);
+    }
+  }
+  return bound;
+}
+
+}  // namespace
+
+// Lists the meshes of one GPU count.
+class PoolSpace::Lister {
+ public:
+  Lister(const PoolSpace& space, int gpus) : space_(space), job_(space.pool_.job) {
+    layout_.gpus = gpus;
+  }
+
+  MeshList List(int first_sharding, int end_sharding) && {
+    const int most_pp = std::min(job_.model.layer_count(), limits::kPipelineRanks);
+    for (const int pp : PinsOr(space_.space_.pp, Divisors(layout_.gpus, most_pp))) {
+      AddMeshes(pp, first_sharding, end_sharding);
+    }
+    return std::move(list_);
+  }
+
+ private:
+  void AddMeshes(int pp, int first_sharding, int end_sharding) {
+    const std::vector<Sharding>& shardings = space_.shardings_;
+    pipelines_ = nullptr;
+    replicas_ =
+        ShardReplicaChoices(space_.pool_.cluster, space_.space_, std::max(layout_.gpus / pp, 1));
+    Batches batches;
+    for (int i = first_sharding; i < end_sharding; ++i) {
+      if (i == first_sharding || !SameButForExperts(shardings[i - 1], shardings[i])) {
+        batches = BatchesOf(shardings[i], pp);
+      }
+      for (const int batch : batches) {
+        AddVariants({.sharding = i, .pp = pp, .global_batch_size = batch});
+      }
+    }
+  }
+
+  // Most meshes of most counts leave no whole DP or no whole micro-batches. Of those, the rules are
+  // shown only the first, for the sake of their explanation.
+  Batches BatchesOf(const Sharding& sharding, int pp) const {
+    const int wanted = space_.pool_.job.global_batch_size;
+    const int64_t replica_gpus = int64_t{sharding.tp} * sharding.cp * pp;
+    Batches batches;
+    if (layout_.gpus % replica_gpus == 0) {
+      batches = SuitableBatches(wanted, space_.batch_tolerance_,
+                                layout_.gpus / replica_gpus * sharding.micro_batch_size, pp);
+    }
+    if (batches.empty() && !HasRefusalAt(RuleScope::kMesh)) batches.push_back(wanted);
+    return batches;
+  }
+
+  void AddVariants(Mesh mesh) {
+    job_.global_batch_size = mesh.global_batch_size;
+    for (mesh.offload = 0; mesh.offload < std::ssize(space_.offloads_); ++mesh.offload) {
+      for (const int zero_stage : zero_stages_) {
+        for (const int replicas : replicas_) {
+          mesh.zero_stage = zero_stage;
+          mesh.shard_replicas = replicas;
+          space_.Apply(mesh, layout_);
+          const int64_t layouts = Passes(RuleScope::kMesh) ? CountLayouts() : 0;
+          if (layouts > 0) list_.meshes.push_back(mesh);
+          list_.layouts += layouts;
+        }
+      }
+    }
+  }
+
+  // No rule ties the recompute form to the pipeline or the split, so their counts multiply.
+  int64_t CountLayouts() {
+    if (pipelines_ == nullptr) pipelines_ = &space_.Pipelines(layout_.pp);
+    legal_recomputes_.assign(1, 0);
+    int64_t layouts = 0;
+    for (const PipelineChoice& pipeline : *pipelines_) {
+      Apply(pipeline, layout_);
+      if (!Passes(RuleScope::kPipeline)) continue;
+      if (pipeline.splits.empty()) Refuse(RuleScope::kSplit);
+      layouts += std::ssize(pipeline.splits) * LegalRecomputes(pipeline.recomputes);
+    }
+    return layouts;
+  }
+
+  // How many of the first `count` forms the current mesh allows.
+  int LegalRecomputes(int count) {
+    while (std::ssize(legal_recomputes_) <= count) {
+      layout_.recompute = space_.recomputes_[legal_recomputes_.size() - 1];
+      legal_recomputes_.push_back(legal_recomputes_.back() +
+                                  (Passes(RuleScope::kRecompute) ? 1 : 0));
+    }
+    layout_.recompute = {};
+    return legal_recomputes_[count];
+  }
+
+  bool Passes(RuleScope scope) {
+    if (BrokenRule(scope, job_, space_.pool_.cluster, layout_).empty()) return true;
+    Refuse(scope);
+    return false;
+  }
+
+  bool HasRefusalAt(RuleScope scope) const {
+    return list_.refusal && list_.refusal->scope >= scope;
+  }
+
+  void Refuse(RuleScope scope) {
+    if (!HasRefusalAt(scope)) list_.refusal = {layout_, job_.global_batch_size, scope};
+  }
+
+  const PoolSpace& space_;
+  const std::vector<int> zero_stages_ = PinsOr(space_.space_.zero_stage, {0, 1, 2, 3});
+  Job job_;  // with the current mesh's batch
+  Layout layout_;
+  std::vector<int> replicas_;
+  const std::vector<PipelineChoice>* pipelines_ = nullptr;
+  std::vector<int> legal_recomputes_;  // running totals
+  MeshList list_;
+};
+
+PoolSpace::PoolSpace(const Pool& pool, const Space& space, double batch_tolerance, PartCosts costs)
+    : pool_(pool),
+      space_(space),
+      batch_tolerance_(batch_tolerance),
+      costs_(std::move(costs)),
+      offloads_(OffloadChoices(pool.job.model, space)),
+      recomputes_(space.recompute.empty() ? RecomputeLadder(pool.job, pool.cluster)
+                                          : space.recompute),
+      recomputes_for_any_chunk_(static_cast<int>(recomputes_.size())) {
+  costs_.bound_layers = BoundLayers(pool);
+  for (const Sharding& sharding : ShardingChoices(pool.job, space)) AddSharding(sharding);
+  if (!space.recompute.empty()) return;
+  for (int layers = 1; layers < pool.job.model.layer_count(); ++layers) {
+    recomputes_.push_back({.method = RecomputeMethod::kBlock, .layers = layers});
+  }
+}
+
+// Where the defaults for sequence parallelism and for a CP ring are in the way, they yield.
+void PoolSpace::AddSharding(const Sharding& sharding) {
+  for (const bool drop_sp : {false, true}) {
+    for (const bool drop_ring : {false, true}) {
+      Layout layout = {sharding};
+      if (drop_sp && !space_.sequence_parallel) layout.sequence_parallel = false;
+      if (drop_ring && space_.cp_all_to_all.empty()) layout.cp_all_to_all = layout.cp;
+      if (BrokenRule(RuleScope::kSharding, pool_.job, pool_.cluster, layout).empty()) {
+        shardings_.push_back(layout);
+        return;
+      }
+    }
+  }
+  if (!refused_sharding_) {
+    refused_sharding_ = {{sharding}, pool_.job.global_batch_size, RuleScope::kSharding};
+  }
+}
+
+const std::vector<Split>& PoolSpace::Splits(int chunks) const {
+  std::vector<Split>& splits = splits_by_chunks_[chunks];
+  if (splits.empty()) splits = CandidateSplits(costs_, chunks);
+  return splits;
+}
+
+PipelineChoice PoolSpace::MakePipeline(Schedule schedule, int pp, int vpp) const {
+  PipelineChoice pipeline = {.schedule = schedule, .vpp = vpp};
+  if (pp * vpp > limits::kChunks) return pipeline;
+  Layout layout = {.gpus = pp, .pp = pp};
+  Apply(pipeline, layout);
+  int longest_chunk = 1;
+  for (const Split& split : Splits(pp * vpp)) {
+    layout.chunk_layers = split;
+    if (!BrokenRule(RuleScope::kSplit, pool_.job, pool_.cluster, layout).empty()) continue;
+    pipeline.splits.push_back(&split);
+    longest_chunk = std::max(longest_chunk, std::ranges::max(split));
+  }
+  pipeline.recomputes =
+      std::min(recomputes_for_any_chunk_ + longest_chunk - 1, static_cast<int>(recomputes_.size()));
+  return pipeline;
+}
+
+const std::vector<PipelineChoice>& PoolSpace::Pipelines(int pp) const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<PipelineChoice>& pipelines = pipelines_by_pp_[pp];
+  if (!pipelines.empty()) return pipelines;
+  for (const Schedule schedule : ScheduleChoices(pool_.job.framework, space_, pp)) {
+    const std::vector<int> defaults = schedule == Schedule::kOneFOneB
+                                          ? UsefulVpps(pool_.job.model.layer_count(), pp)
+                                          : std::vector{schedule == Schedule::kDualPipe ? 2 : 1};
+    for (const int vpp : PinsOr(space_.vpp, defaults)) {
+      pipelines.push_back(MakePipeline(schedule, pp, vpp));
+    }
+  }
+  return pipelines;
+}
+
+MeshList PoolSpace::ListMeshes(int gpus, int first_sharding, int end_sharding) const {
+  return Lister(*this, gpus).List(first_sharding, end_sharding);
+}
+
+void PoolSpace::Apply(const Mesh& mesh, Layout& layout) const {
+  static_cast<Sharding&>(layout) = shardings_[mesh.sharding];
+  layout.pp = mesh.pp;
+  layout.zero_stage = mesh.zero_stage;
+  layout.shard_replicas = mesh.shard_replicas;
+  layout.offload = offloads_[mesh.offload];
+  layout.recompute = {};
+  layout.schedule = Schedule::kOneFOneB;
+  layout.vpp = 1;
+}
+
+void PoolSpace::Apply(const PipelineChoice& pipeline, Layout& layout) {
+  layout.schedule = pipeline.schedule;
+  layout.vpp = pipeline.vpp;
+}
+
+Layout PoolSpace::LayoutOf(int gpus, const Mesh& mesh, const Branch& branch) const {
+  const PipelineChoice& pipeline = Pipelines(mesh.pp)[branch.pipeline];
+  Layout layout = {.gpus = gpus, .chunk_layers = *pipeline.splits[branch.split]};
+  Apply(mesh, layout);
+  Apply(pipeline, layout);
+  layout.recompute = recomputes_[branch.recompute];
+  return layout;
+}
+
+}  // namespace meshplan
