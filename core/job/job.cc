@@ -1,0 +1,91 @@
+#include "core/job/job.h"
+
+#include <initializer_list>
+
+#include "absl/strings/str_cat.h"
+#include "core/base/limits.h"
+
+namespace meshplan {
+namespace {
+
+constexpr double kMaxCapacityFactor = 1024;
+constexpr size_t kMaxOtherArgs = 4096;
+
+struct JobRange {
+  absl::string_view field;
+  double value;
+  double min;
+  double max;
+};
+
+absl::Status CheckRanges(std::initializer_list<JobRange> ranges) {
+  for (const JobRange& range : ranges) {
+    // Written so that NaN fails.
+    if (range.value >= range.min && range.value <= range.max) continue;
+    return BadInput(range.field, absl::StrCat(range.value, " is out of range; give a value from ",
+                                              static_cast<int64_t>(range.min), " to ",
+                                              static_cast<int64_t>(range.max)));
+  }
+  return absl::OkStatus();
+}
+
+JobRange Count(absl::string_view field, int value, int min, int max) {
+  return {field, static_cast<double>(value), static_cast<double>(min), static_cast<double>(max)};
+}
+
+absl::Status CheckFormats(const Job& job) {
+  const Precision& precision = job.precision;
+  if (precision.dtype == Dtype::kFp8) {
+    return BadInput("job.precision.dtype",
+                    "weights are FP32, BF16 or FP16; for FP8 GEMMs set the quantization");
+  }
+  if (precision.grad_dtype != Dtype::kFp32 && precision.grad_dtype != precision.dtype) {
+    return BadInput("job.precision.grad_dtype", "gradients are FP32 or in the weights' dtype");
+  }
+  if (job.optimizer.master_dtype == Dtype::kFp8) {
+    return BadInput("job.optimizer.master_dtype", "master weights need 16 or 32 bits");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Validate(const Job& job) {
+  RETURN_IF_ERROR(Validate(job.model));
+  RETURN_IF_ERROR(CheckRanges({
+      Count("job.seq_length", job.seq_length, 1, limits::kSeqLength),
+      Count("job.global_batch_size", job.global_batch_size, 1, limits::kGlobalBatch),
+      Count("job.vocab_multiple", job.vocab_multiple, 1, limits::kWidth),
+      Count("job.padded_vocab_size", job.padded_vocab_size, 0, 2 * limits::kVocabulary),
+      Count("job.lora.rank", job.lora.rank, 0, job.model.hidden_size),
+      Count("job.packed_mean_length", job.packed_mean_length, 0, job.seq_length),
+      {"job.attention_dropout", job.attention_dropout, 0, 1},
+      {"job.hidden_dropout", job.hidden_dropout, 0, 1},
+      {"job.routing.capacity_factor", job.routing.capacity_factor, 0, kMaxCapacityFactor},
+  }));
+  RETURN_IF_ERROR(CheckFormats(job));
+  if (job.padded_vocab_size > 0 && job.padded_vocab_size < job.model.vocab_size) {
+    return BadInput(
+        "job.padded_vocab_size",
+        absl::StrCat(job.padded_vocab_size, " is less than the vocabulary of ",
+                     job.model.vocab_size, " tokens; raise it, or give 0 to derive it"));
+  }
+  if (job.lora.rank > 0 && !job.lora.mixer && !job.lora.feed_forward) {
+    return BadInput("job.lora", "nothing would be trained; adapt the mixer or the feed-forward");
+  }
+  if (job.framework.version < kOldestMegatronVersion ||
+      job.framework.version > kNewestMegatronVersion) {
+    return NotSupported(
+        "job.framework.version",
+        absl::StrCat("Megatron core 0.", job.framework.version, " is not known; choose from 0.",
+                     kOldestMegatronVersion, " to 0.", kNewestMegatronVersion));
+  }
+  if (job.framework.other_args.size() > kMaxOtherArgs) {
+    return BadInput("job.framework.other_args",
+                    absl::StrCat("more than ", kMaxOtherArgs,
+                                 " words; put long lists of data paths in --data-args-path"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace meshplan

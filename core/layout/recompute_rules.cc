@@ -1,0 +1,123 @@
+#include "core/layout/rule.h"
+#include "core/layout/traits.h"
+
+namespace meshplan::rules {
+namespace {
+
+bool Recomputes(const Case& c, int modules) { return (c.layout.recompute.modules & modules) != 0; }
+
+bool IsWellFormed(const Case& c) {
+  const Recompute& recompute = c.layout.recompute;
+  return (recompute.modules != 0) == (recompute.method == RecomputeMethod::kSelective) &&
+         (recompute.layers > 0) == recompute.whole_layers();
+}
+
+// A graph replays the same dropout mask only if nothing inside it is computed again.
+bool SuitsCudaGraphs(const Case& c) {
+  const CudaGraphs graphs = c.job.kernels.cuda_graphs;
+  if (graphs == CudaGraphs::kNone) return true;
+  return Implies(c.layout.recompute.whole_layers(), graphs == CudaGraphs::kIteration) &&
+         Implies(c.job.attention_dropout > 0, !Recomputes(c, kRecomputeCoreAttn)) &&
+         Implies(c.job.hidden_dropout > 0 && graphs != CudaGraphs::kMixer,
+                 !Recomputes(c, kRecomputeMlp | kRecomputeMoe));
+}
+
+bool SuitsFp8(const Case& c) {
+  const Quantization recipe = c.job.precision.quantization;
+  if (recipe == Quantization::kNone || !Recomputes(c, kRecomputeMoeAct | kRecomputeLayerNorm)) {
+    return true;
+  }
+  return recipe != Quantization::kFp8Delayed && c.since(14);
+}
+
+constexpr Rule kRecomputeTable[] = {
+    {"recompute_form", kArithmetic, "layout.recompute",
+     "selective recompute takes modules and no layer count; uniform and block recompute take a "
+     "positive layer count and no modules",
+     IsWellFormed},
+    {"distribute_inputs", kAnyFramework, "layout.recompute.distribute_inputs",
+     "splitting kept inputs (--distribute-saved-activations) needs whole-layer recompute, TP above "
+     "1 and no sequence parallelism; turn it off",
+     [](const Case& c) {
+       const Layout& layout = c.layout;
+       return Implies(layout.recompute.distribute_inputs, layout.recompute.whole_layers() &&
+                                                              layout.tp > 1 &&
+                                                              !layout.sequence_parallel);
+     }},
+    {"recompute_moe_act", kMegatron, "layout.recompute.modules",
+     "moe_act can be recomputed only with grouped GEMM; turn that on (--moe-grouped-gemm)",
+     [](const Case& c) {
+       return Implies(Recomputes(c, kRecomputeMoeAct), c.job.routing.grouped_gemm);
+     }},
+    {"recompute_mla_up_proj", kMegatron, "layout.recompute.modules",
+     "the model has no latent attention; drop mla_up_proj",
+     [](const Case& c) {
+       return !Recomputes(c, kRecomputeMlaUpProj) || c.model.Find<LatentAttention>() != nullptr;
+     }},
+    {"recompute_gdn_norm_out", kMegatron, "layout.recompute.modules",
+     "gdn_norm_out needs Megatron core 0.19 and a GPT with gated delta-net layers; drop it",
+     [](const Case& c) {
+       return !Recomputes(c, kRecomputeGdnNormOut) ||
+              (c.since(19) && c.model.Find<GatedDeltaNet>() != nullptr && !IsPatternModel(c.model));
+     }},
+    {"recompute_shared_experts", kMegatron, "layout.recompute.modules",
+     "shared_experts needs Megatron core 0.14 or later; drop it",
+     [](const Case& c) { return Implies(Recomputes(c, kRecomputeSharedExperts), c.since(14)); }},
+    {"recompute_vs_fp8", kMegatron, "layout.recompute.modules",
+     "moe_act and layernorm cannot be recomputed under the delayed FP8 recipe, or any in Megatron "
+     "core 0.13; drop them, or choose another recipe (--fp8-recipe)",
+     SuitsFp8},
+    {"recompute_mlp_vs_bias", kMegatron, "layout.recompute.modules",
+     "the backward pass of a recomputed mlp with biases never ends; drop mlp, or the biases "
+     "(--disable-bias-linear)",
+     [](const Case& c) {
+       return !Recomputes(c, kRecomputeMlp) ||
+              EveryBlock<Mlp>(c.model, [](const Mlp& mlp) { return !mlp.bias; });
+     }},
+    {"recompute_vs_mtp", kMegatron, "layout.recompute.layers",
+     "with MTP layers, uniform recompute must keep every layer's input; choose a count of 1",
+     [](const Case& c) {
+       const Recompute& recompute = c.layout.recompute;
+       return Implies(c.model.mtp_layers > 0 && recompute.method == RecomputeMethod::kUniform,
+                      recompute.layers == 1);
+     }},
+    {"recompute_vs_pattern", kMegatron, "layout.recompute",
+     "before core 0.18 Megatron does not recompute whole layers of hybrid models; recompute "
+     "modules",
+     [](const Case& c) {
+       return c.since(18) || !c.layout.recompute.whole_layers() || !IsPatternModel(c.model);
+     }},
+    {"recompute_vs_offload", kMegatron, "layout.recompute",
+     "offloaded layers exclude all recompute, and offloaded expert tensors that of moe; drop one "
+     "or the other",
+     [](const Case& c) {
+       const Offload& offload = c.layout.offload;
+       return Implies(offload.activation_layers > 0,
+                      c.layout.recompute.method == RecomputeMethod::kNone) &&
+              Implies(offload.modules & (kOffloadExpertFc1 | kOffloadMoeAct),
+                      !Recomputes(c, kRecomputeMoe));
+     }},
+    {"recompute_vs_cuda_graphs", kMegatron, "layout.recompute",
+     "CUDA graphs of layers exclude whole-layer recompute, and all graphs that of modules with "
+     "dropout; drop one or the other",
+     SuitsCudaGraphs},
+    {"deepspeed_recompute", kDeepSpeed, "layout.recompute",
+     "Megatron-DeepSpeed recomputes core_attn, or all layers (uniform); choose one of those",
+     [](const Case& c) {
+       return !Recomputes(c, ~kRecomputeCoreAttn) &&
+              c.layout.recompute.method != RecomputeMethod::kBlock;
+     }},
+    {"fsdp_recompute", kFsdp, "layout.recompute",
+     "torchtitan recomputes core_attn, or each layer by itself (uniform, 1); choose one of those",
+     [](const Case& c) {
+       const Recompute& recompute = c.layout.recompute;
+       return !Recomputes(c, ~kRecomputeCoreAttn) && recompute.method != RecomputeMethod::kBlock &&
+              recompute.layers <= 1 && !recompute.distribute_inputs;
+     }},
+};
+
+}  // namespace
+
+constinit const RuleSet kRecomputeRules = MakeRuleSet<kRecomputeTable>();
+
+}  // namespace meshplan::rules

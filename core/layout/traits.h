@@ -1,0 +1,54 @@
+#pragma once
+
+#include <algorithm>
+#include <variant>
+
+#include "core/model/model.h"
+
+// What Megatron makes of a model: the questions that the rules, the recipe and the flags share.
+namespace meshplan {
+
+// Whether `holds` is true of every block of this type, in any layer.
+template <class Block, class Predicate>
+bool EveryBlock(const Model& model, Predicate holds) {
+  return std::ranges::all_of(model.kinds, [&](const LayerKind& kind) {
+    const Block* block = nullptr;
+    if constexpr (std::is_constructible_v<Mixer, Block>) {
+      block = std::get_if<Block>(&kind.mixer);
+    } else {
+      block = std::get_if<Block>(&kind.feed_forward);
+    }
+    return block == nullptr || holds(*block);
+  });
+}
+
+// Megatron builds such a model from a pattern of single blocks, and not as a GPT.
+inline bool IsPatternModel(const Model& model) {
+  return std::ranges::any_of(model.kinds, [](const LayerKind& kind) {
+    return std::holds_alternative<Mamba2>(kind.mixer) ||
+           std::holds_alternative<std::monostate>(kind.mixer) ||
+           std::holds_alternative<std::monostate>(kind.feed_forward);
+  });
+}
+
+inline bool HasSparseAttention(const Model& model) {
+  return !EveryBlock<LatentAttention>(model, [](const auto& mla) { return mla.sparse_top_k == 0; });
+}
+
+inline bool HasWindows(const Model& model) {
+  return !EveryBlock<Attention>(model, [](const auto& block) { return block.window_tokens == 0; });
+}
+
+// MLA brings rotary positions of its own, which are YaRN's unless plain RoPE is asked for.
+inline bool UsesYarn(const Model& model) {
+  return model.positions == Positions::kYarn ||
+         (model.positions != Positions::kRope && model.Find<LatentAttention>() != nullptr);
+}
+
+// The fused kernel is for plain RoPE, but for YaRN under MLA.
+inline bool CanFuseRope(const Model& model) {
+  if (model.Find<LatentAttention>() == nullptr) return model.positions == Positions::kRope;
+  return model.positions == Positions::kYarn && !HasSparseAttention(model);
+}
+
+}  // namespace meshplan
