@@ -28,8 +28,8 @@ struct MegatronReading {
   // For a search: the flags' layout is ignored, refusals that concern it included.
   bool job_only = false;
   // Applies what the request says beside the script, GPU count included. It runs before the
-  // values that depend on others (the split, the global batch, ETP) are derived; until then they
-  // are 0 or empty unless a flag gave them outright.
+  // values that depend on others (VPP, the split, the global batch, ETP) are derived; until then
+  // they are 0 or empty unless a flag gave them outright, as is any size that is unresolved.
   std::function<absl::Status(Setup&)> apply_overrides;
 };
 
@@ -39,6 +39,7 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
                                         const MegatronReading& reading, Warnings& warnings);
 
 struct Launch {
+  std::string entrypoint;  // Megatron-LM's program for this model, such as "pretrain_gpt.py"
   std::vector<std::string> args;
   std::map<std::string, std::string> env;
   std::vector<std::string> unexpressed;  // what the flags cannot say, for people

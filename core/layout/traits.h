@@ -31,6 +31,13 @@ inline bool IsPatternModel(const Model& model) {
   });
 }
 
+// Megatron has one activation for the whole model.
+inline Activation ActivationOf(const Model& model) {
+  if (const Moe* moe = model.Find<Moe>()) return moe->expert.activation;
+  const Mlp* mlp = model.Find<Mlp>();
+  return mlp != nullptr ? mlp->activation : Activation::kGelu;
+}
+
 inline bool HasSparseAttention(const Model& model) {
   return !EveryBlock<LatentAttention>(model, [](const auto& mla) { return mla.sparse_top_k == 0; });
 }

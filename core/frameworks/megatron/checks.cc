@@ -1,0 +1,263 @@
+#include <algorithm>
+#include <string>
+
+#include "core/frameworks/megatron/reader.h"
+#include "core/frameworks/megatron/writer.h"
+#include "core/layout/options.h"
+#include "core/layout/traits.h"
+
+namespace meshplan::megatron {
+namespace {
+
+// What a check is asked about.
+struct Asked {
+  const Flags& flags;
+  const Job& job;
+  const Layout& layout;
+
+  bool Has(absl::string_view flag) const { return flags.Mentions(flag); }
+  bool Is(absl::string_view flag, absl::string_view value) const {
+    return flags.Peek(flag) == value;
+  }
+  bool Lists(absl::string_view flag, absl::string_view value) const {
+    return !flags.IsPending(flag) && std::ranges::count(flags.List(flag), value) > 0;
+  }
+  const Moe* moe() const { return job.model.Find<Moe>(); }
+  bool has_shared_experts() const { return moe() != nullptr && moe()->shared_width > 0; }
+  bool is_torch_fsdp() const { return job.framework.fsdp == FsdpKind::kTorch; }
+  bool is_quantized() const { return job.precision.quantization != Quantization::kNone; }
+  bool exchanges_tokens() const { return job.routing.dispatcher != Dispatcher::kAllGather; }
+};
+
+// What must hold when `flag` is given.
+struct Combination {
+  absl::string_view flag;
+  absl::string_view message;
+  bool (*holds)(const Asked&);
+};
+
+constexpr Combination kJobCombinations[] = {
+    {"--fp16", "excludes --bf16; drop one", [](const Asked& a) { return !a.Has("--bf16"); }},
+    {"--fp4-format", "excludes --fp8-format; drop one",
+     [](const Asked& a) { return !a.Has("--fp8-format"); }},
+    {"--fp16-lm-cross-entropy", "needs --fp16", [](const Asked& a) { return a.Has("--fp16"); }},
+    {"--fp32-residual-connection", "needs --bf16 or --fp16",
+     [](const Asked& a) { return a.job.precision.dtype != Dtype::kFp32; }},
+    {"--first-last-layers-bf16", "excludes the delayed FP8 recipe; choose another --fp8-recipe",
+     [](const Asked& a) { return a.job.precision.quantization != Quantization::kFp8Delayed; }},
+    {"--main-grads-dtype",
+     "bf16 needs --use-precision-aware-optimizer, and excludes "
+     "--accumulate-allreduce-grads-in-fp32",
+     [](const Asked& a) {
+       return !a.Is("--main-grads-dtype", "bf16") ||
+              (a.job.optimizer.precision_aware &&
+               !(a.Has("--accumulate-allreduce-grads-in-fp32") && a.Has("--bf16")));
+     }},
+    {"--max-position-embeddings", "is less than the sequence length; raise it",
+     [](const Asked& a) { return a.job.seq_length <= a.job.model.max_positions; }},
+    {"--group-query-attention", "excludes --multi-latent-attention; drop it",
+     [](const Asked& a) { return a.job.model.Find<LatentAttention>() == nullptr; }},
+    {"--attention-output-gate", "excludes --multi-latent-attention; drop it",
+     [](const Asked& a) { return a.job.model.Find<LatentAttention>() == nullptr; }},
+    {"--rotary-interleaved", "excludes --multi-latent-attention; drop it",
+     [](const Asked& a) { return a.job.model.Find<LatentAttention>() == nullptr; }},
+    {"--rope-type", "yarn needs --multi-latent-attention; use --position-embedding-type yarn",
+     [](const Asked& a) {
+       return !a.Is("--rope-type", "yarn") || a.job.model.Find<LatentAttention>() != nullptr;
+     }},
+    {"--swiglu", "excludes --squared-relu and --quick-geglu; keep one activation",
+     [](const Asked& a) { return !a.Has("--squared-relu") && !a.Has("--quick-geglu"); }},
+    {"--squared-relu", "with biases needs --no-bias-gelu-fusion",
+     [](const Asked& a) {
+       return a.Has("--disable-bias-linear") || a.Has("--no-bias-gelu-fusion") ||
+              EveryBlock<Mlp>(a.job.model, [](const Mlp& mlp) { return !mlp.bias; });
+     }},
+    {"--mtp-num-layers", "needs --position-embedding-type rope or none, spelled that way",
+     [](const Asked& a) {
+       const absl::string_view type = a.flags.Peek("--position-embedding-type");
+       if (a.job.model.mtp_layers == 0 || a.flags.version() < 17) return true;
+       return type.empty() ? !a.Has("--use-rotary-position-embeddings")
+                           : type == "rope" || type == "none";
+     }},
+    {"--moe-ffn-hidden-size", "needs --num-experts",
+     [](const Asked& a) {
+       return a.moe() != nullptr || a.Has("--num-experts") || a.Has("--moe-layer-freq");
+     }},
+    {"--moe-router-topk", "1 with softmax scores needs --moe-router-pre-softmax",
+     [](const Asked& a) {
+       const Moe* moe = a.moe();
+       return moe == nullptr || moe->top_k > 1 || moe->sigmoid_scores || moe->score_before_top_k ||
+              a.Is("--moe-router-load-balancing-type", "sinkhorn");
+     }},
+    {"--moe-router-enable-expert-bias", "needs --moe-router-score-function sigmoid",
+     [](const Asked& a) { return a.moe() == nullptr || a.moe()->sigmoid_scores; }},
+    {"--moe-expert-capacity-factor", "excludes sinkhorn balancing; drop one",
+     [](const Asked& a) { return !a.Is("--moe-router-load-balancing-type", "sinkhorn"); }},
+    {"--moe-enable-deepep", "needs --moe-token-dispatcher-type flex, and no other backend",
+     [](const Asked& a) { return a.job.routing.dispatcher == Dispatcher::kDeepEp; }},
+    {"--moe-router-padding-for-quantization",
+     "needs FP8 or FP4, and the alltoall or flex dispatcher",
+     [](const Asked& a) { return a.is_quantized() && a.exchanges_tokens(); }},
+    {"--moe-shared-expert-overlap",
+     "needs --moe-token-dispatcher-type alltoall, or from core 0.18 on flex",
+     [](const Asked& a) {
+       return !a.has_shared_experts() || a.job.routing.dispatcher == Dispatcher::kAllToAll ||
+              (a.exchanges_tokens() && a.flags.version() >= 18);
+     }},
+    {"--overlap-param-gather", "needs --overlap-grad-reduce",
+     [](const Asked& a) { return a.job.overlap.grad_reduce; }},
+    {"--delay-wgrad-compute", "needs --overlap-moe-expert-parallel-comm and Transformer Engine",
+     [](const Asked& a) { return a.job.overlap.ep && a.job.kernels.transformer_engine; }},
+    {"--deterministic-mode", "excludes --tp-comm-overlap from core 0.19 on; drop one",
+     [](const Asked& a) { return !a.job.overlap.tp || a.flags.version() < 19; }},
+    {"--cuda-graph-impl", "graphs of the whole iteration need --no-check-for-nan-in-loss-and-grad",
+     [](const Asked& a) {
+       return a.job.kernels.cuda_graphs != CudaGraphs::kIteration || a.Has("--fp16") ||
+              a.Has("--no-check-for-nan-in-loss-and-grad");
+     }},
+};
+
+bool HierarchyGivesCp(const Asked& a) {
+  double product = 1;
+  for (const std::string& size : a.flags.List("--hierarchical-context-parallel-sizes")) {
+    product *= ParseNumber(size).value_or(0);
+  }
+  return product == a.layout.cp;
+}
+
+bool EpOverlapApplies(const Asked& a) {
+  const Layout& layout = a.layout;
+  return layout.ep > 1 && a.exchanges_tokens() && (layout.pp == 1 || layout.vpp > 1) &&
+         a.job.precision.dtype != Dtype::kFp32 && !a.job.overlap.shared_experts &&
+         a.job.model.mtp_layers <= 1 && !a.Has("--recompute-method") &&
+         !a.Has("--recompute-num-layers") && !a.Lists("--recompute-modules", "moe") &&
+         !a.Has("--moe-layer-recompute");
+}
+
+bool CpTypeSuitsModel(const Asked& a) {
+  const absl::string_view type = a.flags.Peek("--cp-comm-type");
+  const bool gathers = type == "all_gather" || type == "allgather";
+  if (a.layout.cp == 1 || gathers) return true;
+  return !HasSparseAttention(a.job.model) && (type == "a2a" || !HasWindows(a.job.model));
+}
+
+bool EvalBatchDivides(const Asked& a) {
+  const Layout& layout = a.layout;
+  const int64_t ranks = int64_t{layout.tp} * layout.cp;
+  if (ranks == 0 || layout.pp == 0 || layout.gpus / ranks < layout.pp) return true;
+  const int batch = a.flags.KnownCount("--eval-global-batch-size", a.job.global_batch_size);
+  const int64_t micro_batch =
+      a.flags.KnownCount("--eval-micro-batch-size", layout.micro_batch_size);
+  return micro_batch == 0 || batch % (micro_batch * layout.dp()) == 0;
+}
+
+constexpr absl::string_view kEvalBatchMessage =
+    "the evaluation's micro-batch x DP must divide its global batch";
+
+constexpr Combination kLayoutCombinations[] = {
+    {"--eval-global-batch-size", kEvalBatchMessage, EvalBatchDivides},
+    {"--eval-micro-batch-size", kEvalBatchMessage, EvalBatchDivides},
+    {"--hierarchical-context-parallel-sizes", "their product must be CP", HierarchyGivesCp},
+    {"--cp-comm-type", "a2a+p2p needs --hierarchical-context-parallel-sizes",
+     [](const Asked& a) {
+       return !a.Lists("--cp-comm-type", "a2a+p2p") ||
+              a.Has("--hierarchical-context-parallel-sizes");
+     }},
+    {"--context-parallel-size",
+     "sliding windows need --cp-comm-type all_gather or a2a, and sparse attention all_gather",
+     CpTypeSuitsModel},
+    {"--tp-comm-overlap", "needs --sequence-parallel, and so TP above 1; drop it",
+     [](const Asked& a) { return a.layout.sequence_parallel && a.layout.tp > 1; }},
+    {"--overlap-param-gather", "needs --use-distributed-optimizer or --use-megatron-fsdp",
+     [](const Asked& a) {
+       return !a.is_torch_fsdp() && (a.layout.zero_stage >= 1 || UsesFsdp(a.job, a.layout));
+     }},
+    {"--overlap-param-gather-with-optimizer-step",
+     "needs --overlap-param-gather, interleaving and --ckpt-format torch",
+     [](const Asked& a) {
+       return a.job.overlap.param_gather && a.layout.vpp > 1 && a.Is("--ckpt-format", "torch");
+     }},
+    {"--overlap-grad-reduce", "excludes Muon before core 0.18, but for dist_muon in 0.17; drop it",
+     [](const Asked& a) {
+       return a.job.optimizer.kind != OptimizerKind::kMuon ||
+              a.flags.version() >= (a.layout.zero_stage > 0 ? 17 : 18);
+     }},
+    {"--overlap-p2p-communication-warmup-flush", "needs interleaving with overlapped traffic",
+     [](const Asked& a) { return a.layout.vpp > 1 && a.job.overlap.pp; }},
+    {"--defer-embedding-wgrad-compute", "needs PP above 1 and gradient accumulation fusion",
+     [](const Asked& a) { return a.layout.pp > 1 && a.job.kernels.gradient_accumulation_fusion; }},
+    {"--overlap-moe-expert-parallel-comm",
+     "needs EP above 1, the alltoall or flex dispatcher, interleaving if PP is above 1, 16-bit "
+     "weights, at most one MTP layer, no full or moe recompute and no --moe-shared-expert-overlap",
+     EpOverlapApplies},
+    {"--moe-shared-expert-overlap", "excludes the recompute of shared_experts; drop one",
+     [](const Asked& a) {
+       return !a.has_shared_experts() || !(a.layout.recompute.modules & kRecomputeSharedExperts);
+     }},
+    {"--moe-token-dispatcher-type", "flex with DeepEP needs ETP x EP above 1; choose alltoall",
+     [](const Asked& a) {
+       return a.moe() == nullptr || a.job.routing.dispatcher != Dispatcher::kDeepEp ||
+              a.layout.ep > 1 || a.layout.etp > 1;
+     }},
+    {"--optimizer-cpu-offload", "needs --use-precision-aware-optimizer",
+     [](const Asked& a) { return a.job.optimizer.precision_aware; }},
+    {"--fine-grained-activation-offloading", "needs --offload-modules",
+     [](const Asked& a) { return a.Has("--offload-modules"); }},
+    {"--use-megatron-fsdp", "needs --ckpt-format fsdp_dtensor",
+     [](const Asked& a) {
+       return a.Is("--ckpt-format", "fsdp_dtensor") || a.flags.IsPending("--ckpt-format") ||
+              a.flags.version() < 14;
+     }},
+    {"--ckpt-format",
+     "fsdp_dtensor needs --use-megatron-fsdp, and torch_dcp --use-torch-fsdp2 and TP 1",
+     [](const Asked& a) {
+       if (a.Is("--ckpt-format", "torch_dcp")) return a.is_torch_fsdp() && a.layout.tp == 1;
+       return !a.Is("--ckpt-format", "fsdp_dtensor") || a.Has("--use-megatron-fsdp");
+     }},
+    {"--use-torch-fsdp2",
+     "excludes --use-distributed-optimizer, --use-megatron-fsdp and --ckpt-format torch",
+     [](const Asked& a) {
+       return !a.Has("--use-distributed-optimizer") && !a.Has("--use-megatron-fsdp") &&
+              !a.Is("--ckpt-format", "torch");
+     }},
+};
+
+void Enforce(std::span<const Combination> combinations, const Asked& own, const Asked& now) {
+  for (const auto& [flag, message, holds] : combinations) {
+    const Flags& flags = now.flags;
+    if (flags.Mentions(flag) && !flags.IsPending(flag) && !holds(now) && !holds(own)) {
+      flags.findings().Refuse(flag, message);
+    }
+  }
+}
+
+}  // namespace
+
+void CheckCombinations(const Flags& flags, const Setup& own, const Setup& setup, bool job_only) {
+  const Asked before{flags, own.job, own.layout};
+  const Asked after{flags, setup.job, setup.layout};
+  Enforce(kJobCombinations, before, after);
+  if (!job_only) Enforce(kLayoutCombinations, before, after);
+}
+
+// A variable that the script does not export may still come from its container, so only those
+// that it does export can be wrong for certain.
+void CheckEnvironment(const Script& script, const Flags& flags, const Cluster& cluster,
+                      const Setup& setup) {
+  constexpr char kConnections[] = "CUDA_DEVICE_MAX_CONNECTIONS";
+  const auto exported = script.env.find(kConnections);
+  const bool is_one = exported != script.env.end() && exported->second == "1";
+  if (flags.Mentions("--use-megatron-fsdp") || flags.Mentions("--use-torch-fsdp2")) {
+    if (is_one) flags.findings().Refuse(kConnections, "FSDP refuses the value 1; unset it");
+  } else if (NeedsOneConnection(setup.job, cluster, setup.layout) && !is_one) {
+    flags.findings().Warn("launch_may_fail", kConnections,
+                          "TP and CP before Blackwell need CUDA_DEVICE_MAX_CONNECTIONS=1, which "
+                          "the script does not export");
+  }
+  if (flags.version() >= 16 && !flags.Mentions("--eval-interval")) {
+    flags.findings().Warn("launch_may_fail", "--eval-interval",
+                          "from core 0.16 on Megatron crashes without --eval-interval; add it");
+  }
+}
+
+}  // namespace meshplan::megatron

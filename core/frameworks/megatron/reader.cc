@@ -1,0 +1,98 @@
+#include "core/frameworks/megatron/reader.h"
+
+#include <algorithm>
+#include <string>
+
+#include "absl/strings/match.h"
+
+namespace meshplan {
+namespace {
+
+using megatron::Findings;
+using megatron::Flags;
+
+Findings::Refusals RefusalsFor(const Script& script, const MegatronReading& reading) {
+  if (script.is_log) return Findings::Refusals::kIgnore;
+  return reading.lenient ? Findings::Refusals::kWarn : Findings::Refusals::kFail;
+}
+
+// Bare flags are taken to run in the environment of our own launches.
+bool HasExpandableSegments(const Script& script) {
+  return script.is_bare_flags || std::ranges::any_of(script.env, [](const auto& variable) {
+           return (variable.first == "PYTORCH_CUDA_ALLOC_CONF" ||
+                   variable.first == "PYTORCH_ALLOC_CONF") &&
+                  absl::StrContains(variable.second, "expandable_segments:True");
+         });
+}
+
+// The flags' own setup, as far as the checks of flag combinations need it derived.
+void SettleOwnLayout(const Flags& flags, const Setup& setup, Setup& own) {
+  Layout& layout = own.layout;
+  layout.gpus = setup.layout.gpus;
+  if (layout.etp == 0) layout.etp = layout.tp;
+  if (layout.pp == 0 || layout.vpp > 0 || !megatron::HasSplitFlags(flags)) return;
+  const auto split = megatron::ReadSplit(flags, own.job.model, layout.pp, 0);
+  layout.vpp = split.ok() ? split->vpp : 1;
+}
+
+}  // namespace
+
+absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& cluster,
+                                        const MegatronReading& reading, Warnings& warnings) {
+  const bool is_megatron = reading.framework == FrameworkName::kMegatron;
+  Findings findings(RefusalsFor(script, reading), warnings);
+  Flags flags(reading.version, findings);
+  Setup own;
+  Framework& framework = own.job.framework;
+  framework.name = reading.framework;
+  framework.expandable_segments = HasExpandableSegments(script);
+  if (script.is_log) {
+    megatron::ParseArgumentDump(script.args, flags);
+  } else {
+    framework.other_args = megatron::ParseCommandLine(script.args, !is_megatron, flags);
+  }
+  RETURN_IF_ERROR(findings.status());
+
+  own.job.model =
+      reading.model ? megatron::ReadModelOver(*reading.model, flags) : megatron::ReadModel(flags);
+  RETURN_IF_ERROR(findings.status());
+  RETURN_IF_ERROR(Validate(own.job.model));
+  if (is_megatron && !reading.model && own.job.model.max_positions == 0) {
+    findings.Refuse("--max-position-embeddings", "is required; give at least the sequence length");
+  }
+  megatron::ReadJobOptions(flags, reading.job_only, own.job);
+  if (!reading.job_only) own.layout = megatron::ReadLayout(flags, reading.framework);
+  own.layout.gpus = script.gpus.value_or(0);
+  RETURN_IF_ERROR(findings.status());
+
+  Setup setup = own;
+  if (reading.apply_overrides) RETURN_IF_ERROR(reading.apply_overrides(setup));
+  Job& job = setup.job;
+  if (job.seq_length == 0) job.seq_length = flags.RequiredCount("--seq-length");
+  if (job.model.positions == Positions::kLearned && job.model.max_positions == 0) {
+    job.model.max_positions = job.seq_length;
+  }
+  if (!reading.job_only) {
+    megatron::CompleteLayout(flags, own.layout, setup);
+    RETURN_IF_ERROR(findings.status());
+    SettleOwnLayout(flags, setup, own);
+  } else if (job.global_batch_size == 0) {
+    job.global_batch_size = flags.Count("--global-batch-size").value_or(0);
+  }
+  if (is_megatron) {
+    megatron::CheckCombinations(flags, own, setup, reading.job_only);
+    if (!reading.job_only && !script.is_bare_flags && !script.is_log) {
+      megatron::CheckEnvironment(script, flags, cluster, setup);
+    }
+  }
+  RETURN_IF_ERROR(findings.status());
+
+  // A search may still choose the batch.
+  const bool open_batch = reading.job_only && job.global_batch_size == 0;
+  if (open_batch) job.global_batch_size = 1;
+  RETURN_IF_ERROR(Validate(job));
+  if (open_batch) job.global_batch_size = 0;
+  return setup;
+}
+
+}  // namespace meshplan

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/cluster/cluster.h"
+#include "core/frameworks/megatron.h"
+#include "core/frameworks/megatron/flags.h"
+#include "core/frameworks/megatron/patterns.h"
+#include "core/frameworks/megatron/spellings.h"
+
+// The steps of ReadMegatronFlags. Each reports to the flags' Findings.
+namespace meshplan::megatron {
+
+// The model that the flags alone describe. It is not yet validated.
+Model ReadModel(const Flags& flags);
+
+// `base`, but for what the flags say otherwise.
+Model ReadModelOver(const Model& base, const Flags& flags);
+
+// Nothing if the flags describe a GPT.
+std::optional<HybridPattern> ReadHybridPattern(const Flags& flags);
+
+// Fills in all of the job but its model and framework name, which must be set.
+void ReadJobOptions(const Flags& flags, bool job_only, Job& job);
+
+int ReadZeroStage(const Flags& flags, FrameworkName framework);
+
+// The layout as far as the flags give it outright; other sizes are 0.
+Layout ReadLayout(const Flags& flags, FrameworkName framework);
+
+// Derives the rest, once the request has turned the flags' own layout into the setup's.
+void CompleteLayout(const Flags& flags, const Layout& own, Setup& setup);
+
+struct Split {
+  int vpp = 1;
+  std::vector<int> chunk_layers;
+  int mtp_chunk = -1;
+};
+
+// How Megatron splits the model over `pp` ranks, or why it refuses to. A `vpp` above 0 stands for
+// --num-virtual-stages-per-pipeline-rank.
+absl::StatusOr<Split> ReadSplit(const Flags& flags, const Model& model, int pp, int vpp);
+
+// Whether any flag shapes the split beyond its number of chunks.
+bool HasSplitFlags(const Flags& flags);
+
+// Refuses the flags that Megatron does not accept together, beyond the rule book's rules. What
+// only the request's changes broke, in turning `own` into `setup`, is a wish that lapses.
+void CheckCombinations(const Flags& flags, const Setup& own, const Setup& setup, bool job_only);
+
+// The same for what a script exports.
+void CheckEnvironment(const Script& script, const Flags& flags, const Cluster& cluster,
+                      const Setup& setup);
+
+template <class Options, size_t kCount>
+void ReadSwitches(const Flags& flags, const Switch<Options> (&switches)[kCount], Options& options) {
+  for (const auto& [flag, option, when_given] : switches) {
+    options.*option = flags.Has(flag) == when_given;
+  }
+}
+
+}  // namespace meshplan::megatron
