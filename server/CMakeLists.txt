@@ -1,0 +1,1 @@
+meshplan_add_subfolders()

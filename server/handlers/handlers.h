@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <limits>
+
+#include "core/base/status.h"
+#include "meshplan/v1/planner.pb.h"
+
+// The RPCs of planner.proto as plain functions, which know nothing of gRPC or HTTP. They trust
+// nothing in a request, and may be called from many threads.
+namespace meshplan::server {
+
+// The hooks may be empty, and are called from any thread.
+struct CallOptions {
+  // Polled often during long work. A search then returns the best so far.
+  std::function<bool()> should_stop;
+  // Has the same effect, this long after the call starts.
+  double max_seconds = std::numeric_limits<double>::infinity();
+  // For one search; 0: all.
+  int max_threads = 0;
+  // Gets what StreamSearch sends before its result, one message at a time.
+  std::function<void(const v1::StreamSearchResponse&)> on_progress;
+};
+
+absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::SearchResponse> Handle(const v1::SearchRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::StreamSearchResponse> Handle(const v1::StreamSearchRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::ListCatalogResponse> Handle(const v1::ListCatalogRequest& request, const CallOptions& options = {});
+
+}  // namespace meshplan::server

@@ -1,0 +1,54 @@
+// Inspect and ListCatalog.
+
+#include "core/cluster/cluster_catalog.h"
+#include "core/model/model_catalog.h"
+#include "core/model/parameters.h"
+#include "server/handlers/catalog_cache.h"
+#include "server/handlers/handlers.h"
+#include "server/handlers/sources.h"
+#include "server/messages/check.h"
+#include "server/messages/inputs.h"
+#include "server/messages/outputs.h"
+
+namespace meshplan::server {
+namespace {
+
+void WriteParameters(const Model& model, auto& message) {
+  const ParameterCount count = CountParameters(model);
+  message.set_parameters(count.total);
+  message.set_active_parameters(count.active);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request, const CallOptions& /*options*/) {
+  RETURN_IF_ERROR(CheckMessage(request));
+  Warnings warnings;
+  ASSIGN_OR_RETURN(const Model model, ResolveModel(request.model(), warnings));
+  v1::InspectResponse response;
+  WriteParameters(model, response);
+  Write(model, *response.mutable_model());
+  Write(warnings, *response.mutable_warnings());
+  return response;
+}
+
+absl::StatusOr<v1::ListCatalogResponse> Handle(const v1::ListCatalogRequest& request, const CallOptions& /*options*/) {
+  RETURN_IF_ERROR(CheckMessage(request));
+  v1::ListCatalogResponse response;
+  for (const std::string& name : CatalogModelNames()) {
+    ASSIGN_OR_RETURN(const Model model, CachedModel(name));
+    v1::CatalogModel& entry = *response.add_models();
+    entry.set_name(name);
+    entry.set_family(model.family);
+    WriteParameters(model, entry);
+    entry.set_layers(model.layer_count());
+  }
+  for (const std::string& name : CatalogClusterNames()) {
+    ASSIGN_OR_RETURN(const Cluster cluster, CachedCluster(name));
+    Write(cluster, *response.add_clusters());
+  }
+  response.set_estimator_version(MESHPLAN_VERSION);
+  return response;
+}
+
+}  // namespace meshplan::server

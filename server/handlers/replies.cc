@@ -1,0 +1,63 @@
+#include "server/handlers/replies.h"
+
+#include <set>
+
+#include "core/frameworks/megatron.h"
+#include "core/search/fixes.h"
+#include "server/messages/inputs.h"
+#include "server/messages/outputs.h"
+#include "server/messages/utf8.h"
+
+namespace meshplan::server {
+
+void WritePlan(const PlanContext& context, const Layout& layout, const Estimate& estimate,
+               v1::Plan& message) {
+  Write(layout, *message.mutable_layout());
+  message.set_fits(estimate.required_bytes <= context.budget_bytes);
+  Write(estimate, *message.mutable_memory());
+  message.mutable_memory()->set_budget_bytes(context.budget_bytes);
+  Write(estimate, layout.gpus, *message.mutable_time());
+  Write(WriteMegatronFlags(context.job, context.cluster, layout), *message.mutable_launch());
+  message.set_cluster(AsUtf8(context.cluster.name));
+  message.set_cluster_index(context.cluster_index);
+  message.set_global_batch_size(context.job.global_batch_size);
+  message.set_microbatches(estimate.microbatches);
+  if (const auto cost = CostOf(context, layout, estimate)) Write(*cost, *message.mutable_run());
+}
+
+void WriteFixes(const PlanContext& context, const Layout& layout,
+                google::protobuf::RepeatedPtrField<v1::Fix>& messages) {
+  for (const Fix& fix : SuggestFixes(context.job, context.cluster, layout, context.budget_bytes)) {
+    v1::Fix& message = *messages.Add();
+    message.set_change(AsUtf8(fix.change));
+    WritePlan(context, fix.layout, fix.estimate, *message.mutable_plan());
+    message.set_slowdown(fix.slowdown);
+  }
+}
+
+void WriteResolved(const Job& job, const Notes& notes, v1::Resolved& message) {
+  Write(job.model, *message.mutable_model());
+  Write(job, *message.mutable_job());
+  std::set<std::pair<absl::string_view, absl::string_view>> seen;
+  for (const auto& [field, value] : notes.assumptions) {
+    if (!seen.emplace(field, value).second) continue;
+    v1::Assumption& assumption = *message.add_assumptions();
+    assumption.set_field(field);
+    assumption.set_value(value);
+  }
+  message.set_estimator_version(MESHPLAN_VERSION);
+}
+
+void AddCaveats(const PlanContext& context, const Layout& layout, Notes& notes) {
+  const Warnings caveats = Caveats(context.job, context.cluster, layout);
+  notes.warnings.insert(notes.warnings.end(), caveats.begin(), caveats.end());
+}
+
+std::optional<RunCost> CostOf(const PlanContext& context, const Layout& layout, const Estimate& estimate) {
+  if (!context.run) return std::nullopt;
+  const double step_tokens = static_cast<double>(context.job.global_batch_size) * context.job.seq_length;
+  return CostOfRun(*context.run, context.cluster,
+                   {.gpus = layout.gpus, .step_tokens = step_tokens, .step_seconds = estimate.step_seconds});
+}
+
+}  // namespace meshplan::server

@@ -1,0 +1,219 @@
+// Search and StreamSearch.
+
+#include "core/search/search.h"
+
+#include <algorithm>
+#include <functional>
+#include <mutex>
+
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/util/message_differencer.h"
+#include "server/handlers/handlers.h"
+#include "server/handlers/replies.h"
+#include "server/handlers/search_problem.h"
+#include "server/handlers/setup.h"
+#include "server/handlers/stop_signal.h"
+#include "server/messages/check.h"
+#include "server/messages/fields.h"
+#include "server/messages/inputs.h"
+#include "server/messages/outputs.h"
+
+namespace meshplan::server {
+namespace {
+
+SAME_ENUM(CountOutcome::kNotSearched, CountOutcome);
+
+constexpr double kProgressIntervalSeconds = 0.1;
+
+absl::Status CheckGoal(const v1::Goal& goal, const Sources& sources) {
+  if (goal.has_days() && !sources.run) {
+    return BadInput("goal.days", "needs the size of the run; give run.tokens");
+  }
+  if (goal.days() > 0 || goal.tokens_per_second() > 0) return absl::OkStatus();
+  return BadInput("goal", "has no pace; give days or tokens_per_second above 0");
+}
+
+// Leaves unset what differs, so that each pool takes its own default again if the job is sent back.
+void KeepShared(const google::protobuf::Message& other, google::protobuf::Message& job) {
+  const google::protobuf::Reflection& reflection = *job.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection.ListFields(job, &fields);
+  for (const auto* field : fields) {
+    if (field->message_type() != nullptr) {
+      KeepShared(reflection.GetMessage(other, field), *reflection.MutableMessage(&job, field));
+    } else if (!google::protobuf::util::MessageDifferencer().CompareWithFields(job, other, {field}, {field})) {
+      reflection.ClearField(&job, field);
+    }
+  }
+}
+
+// Turns a search's result into the reply.
+class SearchReply {
+ public:
+  SearchReply(const v1::SearchRequest& request, const Sources& sources,
+              const SearchProblem& problem, const SearchResult& result, Notes notes)
+      : request_(request), sources_(sources), problem_(problem), result_(result), notes_(std::move(notes)) {}
+
+  v1::SearchResponse Build(StopSignal& stopped) && {
+    for (const Plan& plan : result_.plans) WriteFound(plan, *response_.add_plans());
+    if (!result_.plans.empty()) AddCaveatsOf(result_.plans.front());
+    for (const CountResult& count : result_.counts) WriteCount(count, *response_.add_counts());
+    if (result_.nearest_miss) WriteMiss(*result_.nearest_miss, /*with_fixes=*/!stopped());
+    if (sources_.script || sources_.saved) WriteCurrent();
+    if (request_.has_goal()) WriteGoal();
+    if (!result_.complete) {
+      notes_.warnings.push_back({"incomplete", "Time ran out before the search ended, so better plans may exist.", "time_limit_seconds"});
+    }
+    response_.set_complete(result_.complete);
+    response_.set_view(ToWire<v1::View>(problem_.view));
+    Write(notes_.warnings, *response_.mutable_warnings());
+    WritePools(*response_.mutable_resolved());
+    response_.mutable_stats()->set_space(result_.space);
+    response_.mutable_stats()->set_evaluated(result_.evaluated);
+    response_.mutable_stats()->set_seconds(stopped.seconds());
+    return std::move(response_);
+  }
+
+ private:
+  // Its pool's job at its own batch, which a batch tolerance may have moved.
+  Job JobOf(const Plan& plan) const {
+    Job job = problem_.pools[plan.pool].job;
+    job.global_batch_size = plan.global_batch_size;
+    return job;
+  }
+
+  PlanContext ContextOf(const Job& job, int pool) const {
+    return {job, problem_.pools[pool].cluster, pool, problem_.pools[pool].budget_bytes, sources_.run};
+  }
+
+  void WriteFound(const Plan& plan, v1::Plan& message) const {
+    WritePlan(ContextOf(JobOf(plan), plan.pool), plan.layout, plan.estimate, message);
+    message.set_pareto_rank(plan.pareto_rank);
+  }
+
+  void AddCaveatsOf(const Plan& plan) { AddCaveats(ContextOf(JobOf(plan), plan.pool), plan.layout, notes_); }
+
+  static void WriteCount(const CountResult& count, v1::CountResult& message) {
+    message.set_cluster_index(count.pool);
+    message.set_gpus(count.gpus);
+    message.set_outcome(ToWire<v1::CountOutcome>(count.outcome));
+    message.set_reason(AsUtf8(count.reason));
+    if (count.plan_index) message.set_plan_index(*count.plan_index);
+    if (count.fastest) message.set_tokens_per_second(count.fastest->estimate.tokens_per_second);
+    message.set_efficiency(count.efficiency);
+  }
+
+  void WriteMiss(const NearestMiss& miss, bool with_fixes) {
+    v1::NearestMiss& message = *response_.mutable_nearest_miss();
+    const Job job = JobOf(miss.plan);
+    const PlanContext context = ContextOf(job, miss.plan.pool);
+    WriteFound(miss.plan, *message.mutable_plan());
+    message.set_excess_bytes(miss.plan.estimate.required_bytes - context.budget_bytes);
+    if (miss.with_more_gpus) WriteFound(*miss.with_more_gpus, *message.mutable_with_more_gpus());
+    if (with_fixes) WriteFixes(context, miss.plan.layout, *message.mutable_fixes());
+    AddCaveatsOf(miss.plan);
+  }
+
+  // The user's own layout: on the first pool, and on its own GPU count if it states one.
+  void WriteCurrent() {
+    const Pool& pool = problem_.pools.front();
+    v1::Layout layout;
+    layout.set_gpus(sources_.gpus().value_or(pool.gpu_counts.back()));
+    Notes unreported;
+    const absl::StatusOr<Setup> current = ResolveSetup(sources_, pool.cluster, layout, unreported);
+    if (!current.ok()) {
+      notes_.warnings.push_back({"current_not_estimated",
+                                 absl::StrCat("The given layout cannot be compared: ", current.status().message()),
+                                 FieldOf(current.status())});
+      return;
+    }
+    const Estimate estimate = EstimateLayout(current->job, pool.cluster, current->layout);
+    WritePlan(ContextOf(current->job, 0), current->layout, estimate, *response_.mutable_current());
+    double fastest = 0;
+    for (const v1::CountResult& count : response_.counts()) fastest = std::max(fastest, count.tokens_per_second());
+    if (fastest > 0) response_.set_gain_over_current(fastest / estimate.tokens_per_second - 1);
+  }
+
+  bool ReachesGoal(const Plan& plan) const {
+    const v1::Goal& goal = request_.goal();
+    if (!goal.has_days()) return plan.estimate.tokens_per_second >= goal.tokens_per_second();
+    const auto cost = CostOf(ContextOf(JobOf(plan), plan.pool), plan.layout, plan.estimate);
+    return cost && cost->days <= goal.days();
+  }
+
+  void WriteGoal() {
+    const auto order = [](const Plan& plan) { return std::pair(plan.layout.gpus, -plan.estimate.tokens_per_second); };
+    const Plan* best = nullptr;
+    for (const CountResult& count : result_.counts) {
+      if (!count.fastest || !ReachesGoal(*count.fastest)) continue;
+      if (best == nullptr || order(*count.fastest) < order(*best)) best = &*count.fastest;
+    }
+    if (best != nullptr) {
+      WriteFound(*best, *response_.mutable_goal_plan());
+    } else {
+      notes_.warnings.push_back({"goal_not_reached", "No plan on these GPU counts reaches the goal.", "goal"});
+    }
+  }
+
+  void WritePools(v1::Resolved& resolved) const {
+    const Job& first = problem_.pools.front().job;
+    WriteResolved(first, notes_, resolved);
+    for (const Pool& pool : problem_.pools) {
+      Write(pool.cluster, *resolved.add_clusters());
+      if (pool.job == first) continue;
+      v1::Job job;
+      Write(pool.job, job);
+      KeepShared(job, *resolved.mutable_job());
+    }
+  }
+
+  const v1::SearchRequest& request_;
+  const Sources& sources_;
+  const SearchProblem& problem_;
+  const SearchResult& result_;
+  Notes notes_;
+  v1::SearchResponse response_;
+};
+
+absl::StatusOr<v1::SearchResponse> RunSearch(const v1::SearchRequest& request, const CallOptions& options,
+                                             std::function<void(const SearchProgress&)> on_progress) {
+  RETURN_IF_ERROR(CheckMessage(request));
+  if (request.has_time_limit_seconds() && request.time_limit_seconds() <= 0) {
+    return BadInput("time_limit_seconds", "is not above 0; give a time, or leave it out");
+  }
+  StopSignal stopped(options, request.has_time_limit_seconds() ? request.time_limit_seconds() : options.max_seconds);
+  Notes notes;
+  ASSIGN_OR_RETURN(const Sources sources, ReadSources(request, notes));
+  if (request.has_goal()) RETURN_IF_ERROR(CheckGoal(request.goal(), sources));
+  ASSIGN_OR_RETURN(const SearchProblem problem, ResolveProblem(request, sources, notes));
+  ASSIGN_OR_RETURN(const SearchResult result,
+                   Search(problem, {.should_stop = std::ref(stopped), .on_progress = std::move(on_progress), .max_threads = options.max_threads}));
+  return SearchReply(request, sources, problem, result, std::move(notes)).Build(stopped);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::SearchResponse> Handle(const v1::SearchRequest& request, const CallOptions& options) {
+  return RunSearch(request, options, nullptr);
+}
+
+absl::StatusOr<v1::StreamSearchResponse> Handle(const v1::StreamSearchRequest& request, const CallOptions& options) {
+  RETURN_IF_ERROR(CheckKnownFields(request));
+  const Stopwatch stopwatch;
+  Throttle reports(0, kProgressIntervalSeconds);
+  std::mutex sending;
+  const auto report = [&](const SearchProgress& progress) {
+    const std::unique_lock lock(sending, std::try_to_lock);
+    if (!lock || !options.on_progress || !reports.Due(stopwatch.seconds())) return;
+    v1::StreamSearchResponse event;
+    event.mutable_progress()->set_fraction_done(progress.fraction_done);
+    event.mutable_progress()->set_evaluated(progress.evaluated);
+    event.mutable_progress()->set_best_step_seconds(progress.best_step_seconds);
+    options.on_progress(event);
+  };
+  v1::StreamSearchResponse last;
+  ASSIGN_OR_RETURN(*last.mutable_result(), RunSearch(request.search(), options, report));
+  return last;
+}
+
+}  // namespace meshplan::server

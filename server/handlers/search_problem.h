@@ -1,0 +1,13 @@
+#pragma once
+
+#include "core/search/search.h"
+#include "meshplan/v1/search.pb.h"
+#include "server/handlers/sources.h"
+
+namespace meshplan::server {
+
+// The pools, the space and the view that a request asks for.
+absl::StatusOr<SearchProblem> ResolveProblem(const v1::SearchRequest& request,
+                                             const Sources& sources, Notes& notes);
+
+}  // namespace meshplan::server

@@ -1,0 +1,152 @@
+#include "server/handlers/sources.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "core/base/numbers.h"
+#include "core/base/text.h"
+#include "core/cluster/cluster_file.h"
+#include "core/model/hf_config.h"
+#include "server/handlers/catalog_cache.h"
+#include "server/handlers/saved_plan.h"
+#include "server/messages/check.h"
+#include "server/messages/fields.h"
+#include "server/messages/inputs.h"
+
+namespace meshplan::server {
+namespace {
+
+constexpr const char* kDefaultCluster = "dgx-h100";
+constexpr int64_t kMaxHbmBytes = int64_t{1} << 50;
+
+absl::StatusOr<std::optional<Run>> ResolveRun(const v1::Run& saved, const v1::Run& given) {
+  v1::Run message = saved;
+  message.MergeFrom(given);
+  if (!message.has_tokens()) {
+    if (message.ByteSizeLong() == 0) return std::nullopt;
+    return BadInput("run.tokens", "is missing, and a run's other settings need it; give the tokens to train on");
+  }
+  const Run run = Read(message);
+  RETURN_IF_ERROR(Validate(run));
+  return run;
+}
+
+absl::StatusOr<Script> ResolveScript(const v1::Script& message, Warnings& warnings) {
+  ASSIGN_OR_RETURN(const absl::string_view bytes, Contents(message.file(), "script.file"));
+  return ReadScript(bytes, {message.variables().begin(), message.variables().end()}, warnings);
+}
+
+absl::StatusOr<Sources> ReadSharedFields(const auto& request, Notes& notes) {
+  Sources sources{.job = request.job()};
+  if (request.has_saved_plan()) {
+    ASSIGN_OR_RETURN(const absl::string_view bytes, Contents(request.saved_plan(), "saved_plan"));
+    ASSIGN_OR_RETURN(sources.saved, ReadSavedPlan(bytes));
+  }
+  const v1::SavedPlan& saved = sources.saved ? *sources.saved : v1::SavedPlan::default_instance();
+  sources.lenient = request.lenient() || saved.lenient();
+  ASSIGN_OR_RETURN(sources.run, ResolveRun(saved.run(), request.run()));
+
+  if (request.has_script()) {
+    ASSIGN_OR_RETURN(sources.script, ResolveScript(request.script(), notes.warnings));
+  }
+  sources.model_given = request.model().source_case() != v1::Model::SOURCE_NOT_SET;
+  if (sources.model_given) {
+    ASSIGN_OR_RETURN(sources.model, ResolveModel(request.model(), notes.warnings));
+  } else if (sources.saved) {
+    ASSIGN_OR_RETURN(sources.model, Read(saved.model()));
+  } else if (!sources.script) {
+    return BadInput("model", "is missing; give a model, a launch script or a saved plan");
+  }
+  if (sources.script && sources.saved) {
+    notes.warnings.push_back({"saved_plan_overridden",
+                              "The script's settings and layout, with Megatron's defaults for "
+                              "absent flags, replace the saved plan's.",
+                              "saved_plan"});
+  }
+  return sources;
+}
+
+absl::StatusOr<Cluster> ReadCluster(const v1::Cluster& message) {
+  if (message.has_name()) return CachedCluster(message.name());
+  if (message.has_spec()) return Read(message.spec());
+  ASSIGN_OR_RETURN(const absl::string_view bytes, Contents(message.file(), "cluster.file"));
+  return ReadClusterFile(bytes);
+}
+
+absl::Status AdjustNetwork(const v1::Cluster& message, Cluster& cluster) {
+  if (message.has_node_network_gbps()) {
+    RETURN_IF_ERROR(SetNodeNetworkGbps(message.node_network_gbps(), cluster));
+  }
+  if (message.transport() != v1::TRANSPORT_UNSPECIFIED) {
+    Transport transport{};
+    FromWire(message.transport(), transport);
+    RETURN_IF_ERROR(SetNetworkTransport(transport, cluster));
+  }
+  FromWire(message.collectives(), cluster.collectives);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+std::optional<int> Sources::gpus() const {
+  if (script && script->gpus) return script->gpus;
+  if (saved && saved->plan().layout().has_gpus()) return saved->plan().layout().gpus();
+  return std::nullopt;
+}
+
+absl::StatusOr<Sources> ReadSources(const v1::EstimateRequest& request, Notes& notes) {
+  return ReadSharedFields(request, notes);
+}
+
+absl::StatusOr<Sources> ReadSources(const v1::SearchRequest& request, Notes& notes) {
+  return ReadSharedFields(request, notes);
+}
+
+absl::StatusOr<Model> ResolveModel(const v1::Model& message, Warnings& warnings) {
+  if (message.has_name()) return CachedModel(message.name());
+  if (message.has_spec()) return Read(message.spec());
+  if (!message.has_hf_config()) {
+    return BadInput("model", "is missing; give a catalog name, a Hugging Face config or a spec");
+  }
+  ASSIGN_OR_RETURN(const absl::string_view bytes, Contents(message.hf_config(), "model.hf_config"));
+  return ReadHfConfig(bytes, warnings);
+}
+
+absl::StatusOr<Hardware> ResolveHardware(const v1::Cluster& message,
+                                         std::optional<int64_t> hbm_bytes,
+                                         const std::optional<v1::SavedPlan>& saved, Notes& notes) {
+  Hardware hardware{.hbm_bytes = hbm_bytes};
+  if (message.source_case() != v1::Cluster::SOURCE_NOT_SET) {
+    ASSIGN_OR_RETURN(hardware.cluster, ReadCluster(message));
+  } else if (saved) {
+    ASSIGN_OR_RETURN(hardware.cluster, Read(saved->cluster()));
+    // A saved budget was chosen for the saved cluster, and says nothing of another.
+    if (!hbm_bytes) hardware.hbm_bytes = HbmBytes(*saved);
+  } else {
+    ASSIGN_OR_RETURN(hardware.cluster, CachedCluster(kDefaultCluster));
+    notes.assumptions.push_back({"cluster", kDefaultCluster});
+  }
+  RETURN_IF_ERROR(AdjustNetwork(message, hardware.cluster));
+
+  RETURN_IF_ERROR(CheckRange("hbm_bytes", hardware.budget_bytes(), 1, kMaxHbmBytes));
+  const auto device_bytes = static_cast<double>(hardware.cluster.device.memory_bytes);
+  if (const auto budget = static_cast<double>(hardware.budget_bytes()); budget > device_bytes) {
+    notes.warnings.push_back(
+        {"budget_over_device",
+         absl::StrFormat("The budget of %.1f GiB is more than the %.1f GiB that a GPU of %s offers, "
+                         "so a plan that fits it may still run out of memory.",
+                         budget / kGiB, device_bytes / kGiB, Quoted(hardware.cluster.name)),
+         "hbm_bytes"});
+  }
+  return hardware;
+}
+
+absl::StatusOr<absl::string_view> Contents(const v1::File& file, absl::string_view field) {
+  if (file.contents_case() == v1::File::CONTENTS_NOT_SET) {
+    return BadInput(field, "has no contents, and the server opens no path; send `text` or `data`");
+  }
+  return file.has_text() ? file.text() : file.data();
+}
+
+}  // namespace meshplan::server

@@ -1,0 +1,118 @@
+#include "core/cluster/cluster.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "server/messages/fields.h"
+#include "server/messages/inputs.h"
+
+namespace meshplan::server {
+namespace {
+
+SAME_ENUM(Architecture::kTpu, Architecture);
+SAME_ENUM(Transport::kTcp, Transport);
+SAME_ENUM(CollectiveLibrary::kMscclpp, CollectiveLibrary);
+
+void Copy(auto& message, Is<Device> auto& value) {
+  FIELD(name);
+  FIELD(architecture);
+  FIELD(memory_bytes);
+  FIELD(hbm_bytes_per_second);
+  FIELD(flops_16bit);
+  FIELD(flops_8bit);
+  FIELD(flops_4bit);
+  FIELD(sm_count);
+  FIELD(host_link_bytes_per_second);
+}
+
+void Copy(auto& message, Is<Tier> auto& value) {
+  FIELD(name);
+  FIELD(gpus);
+  FIELD(transport);
+  FIELD(gpu_bytes_per_second);
+}
+
+void Copy(auto& message, Is<Site> auto& value) {
+  FIELD(partition);
+  FIELD(constraint);
+  FIELD(implicit_gpus);
+  FIELD(max_job_nodes);
+  FIELD(modules);
+  FIELD(env);
+}
+
+void Copy(auto& message, Is<Cluster> auto& value) {
+  FIELD(name);
+  FIELD(description);
+  PART(device);
+  FIELD(gpus_per_node);
+  FIELD(max_gpus);
+  FIELD(host_memory_bytes);
+  FIELD(collectives);
+  FIELD(price_per_gpu_hour);
+  FIELD(failures_per_1000_node_days);
+  PART(site);
+  FIELD(validated);
+}
+
+Tier ReadTier(const v1::Tier& message) {
+  Tier tier;
+  Copy(message, tier);
+  if (message.has_full_mesh()) tier.topology = Topology::kFullMesh;
+  if (message.has_torus()) tier.topology = Topology::kTorus;
+  FromWire(message.torus().axes(), tier.torus_axes);
+  return tier;
+}
+
+void WriteTier(const Tier& tier, v1::Tier& message) {
+  Copy(message, tier);
+  switch (tier.topology) {
+    case Topology::kSwitched:
+      message.mutable_switched();
+      break;
+    case Topology::kFullMesh:
+      message.mutable_full_mesh();
+      break;
+    case Topology::kTorus:
+      FillWire(tier.torus_axes, *message.mutable_torus()->mutable_axes());
+      break;
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Cluster> Read(const v1::ClusterSpec& message) {
+  if (message.device().architecture() == v1::ARCHITECTURE_UNSPECIFIED) {
+    return BadInput("cluster.spec.device.architecture",
+                    "is missing; give one such as ARCHITECTURE_HOPPER");
+  }
+  Cluster cluster;
+  Copy(message, cluster);
+  for (const v1::Tier& tier : message.tiers()) {
+    if (tier.transport() == v1::TRANSPORT_UNSPECIFIED) {
+      return BadInput(absl::StrCat("cluster.spec.tiers[", cluster.tiers.size(), "].transport"),
+                      "is missing; give one such as TRANSPORT_RDMA");
+    }
+    cluster.tiers.push_back(ReadTier(tier));
+  }
+  cluster.constants = CatalogConstants(cluster.device.architecture);
+  // Sorted, so that the same request always gets the same error.
+  const std::map<std::string, double> constants(message.constants().begin(),
+                                                message.constants().end());
+  for (const auto& [name, value] : constants) {
+    RETURN_IF_ERROR(SetConstant(name, value, cluster.constants));
+  }
+  RETURN_IF_ERROR(Validate(cluster));
+  return cluster;
+}
+
+void Write(const Cluster& cluster, v1::ClusterSpec& message) {
+  Copy(message, cluster);
+  for (const Tier& tier : cluster.tiers) WriteTier(tier, *message.add_tiers());
+  auto& constants = *message.mutable_constants();
+  for (const ConstantInfo& info : KnownConstants()) {
+    constants[std::string(info.name)] = cluster.constants.*info.member;
+  }
+}
+
+}  // namespace meshplan::server
