@@ -1,0 +1,1 @@
+meshplan_library(rpc PUBLIC meshplan_service)
