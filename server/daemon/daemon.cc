@@ -10,20 +10,27 @@
 
 namespace meshplan::server {
 
-absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Settings& settings, std::span<const EmbeddedFile> page, const Log& log) {
+absl::StatusOr<std::unique_ptr<Daemon>> Daemon::Start(const Settings& settings,
+                                                      std::span<const EmbeddedFile> page,
+                                                      const Log& log) {
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   std::unique_ptr<Daemon> daemon(new Daemon);
   ASSIGN_OR_RETURN(daemon->service_, Service::Create(settings.service, log));
   RETURN_IF_ERROR(daemon->AddGrpc("grpc", {.address = settings.listen, .tls = settings.tls}));
   if (settings.http) {
-    RETURN_IF_ERROR(daemon->AddHttp("http", {.address = *settings.http, .tls = settings.tls, .page = page,
-        .allowed_origins = settings.allowed_origins, .allowed_hosts = settings.allowed_hosts}));
+    RETURN_IF_ERROR(daemon->AddHttp("http", {.address = *settings.http,
+                                             .tls = settings.tls,
+                                             .page = page,
+                                             .allowed_origins = settings.allowed_origins,
+                                             .allowed_hosts = settings.allowed_hosts}));
   }
   if (settings.admin) {
-    RETURN_IF_ERROR(daemon->AddHttp("admin", {.address = *settings.admin, .admin_only = true, .max_connections = 64}));
+    RETURN_IF_ERROR(daemon->AddHttp(
+        "admin", {.address = *settings.admin, .admin_only = true, .max_connections = 64}));
   }
   if (settings.health_listen) {
-    RETURN_IF_ERROR(daemon->AddGrpc("health", {.address = settings.health_listen, .health_only = true}));
+    RETURN_IF_ERROR(
+        daemon->AddGrpc("health", {.address = settings.health_listen, .health_only = true}));
   }
   daemon->drain_delay_seconds_ = settings.drain_delay_seconds;
   daemon->drain_seconds_ = settings.drain_seconds;
@@ -62,12 +69,15 @@ void CaptureLibraryLogs(const Log& log) {
   // Never destroyed: gRPC's threads may outlive main.
   static const Log& kept = *new Log(log);
   gpr_set_log_function([](gpr_log_func_args* line) {
-    kept.Write(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarn : LogLevel::kDebug, "grpc", {{"message", line->message}});
+    kept.Write(line->severity == GPR_LOG_SEVERITY_ERROR ? LogLevel::kWarn : LogLevel::kDebug,
+               "grpc", {{"message", line->message}});
   });
-  google::protobuf::SetLogHandler([](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
-    // Short of a crash, these repeat what the caller was told.
-    kept.Write(level == google::protobuf::LOGLEVEL_FATAL ? LogLevel::kError : LogLevel::kDebug, "protobuf", {{"message", message}});
-  });
+  google::protobuf::SetLogHandler(
+      [](google::protobuf::LogLevel level, const char*, int, const std::string& message) {
+        // Short of a crash, these repeat what the caller was told.
+        kept.Write(level == google::protobuf::LOGLEVEL_FATAL ? LogLevel::kError : LogLevel::kDebug,
+                   "protobuf", {{"message", message}});
+      });
 }
 
 }  // namespace meshplan::server

@@ -14,7 +14,9 @@ namespace meshplan::server {
 // The service behind all its listeners. Its destruction drains them.
 class Daemon {
  public:
-  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Settings& settings, std::span<const EmbeddedFile> page, const Log& log);
+  static absl::StatusOr<std::unique_ptr<Daemon>> Start(const Settings& settings,
+                                                       std::span<const EmbeddedFile> page,
+                                                       const Log& log);
   ~Daemon();
 
   // One line for each listener, such as "grpc 127.0.0.1:50051".

@@ -36,7 +36,8 @@ void DeclareFlags(CLI::App& app, RawSettings& raw, Settings& settings) {
   std::string group;
   const auto place = [&](CLI::Option* option) {
     const std::string name = absl::StrReplaceAll(option->get_single_name(), {{"-", "_"}});
-    return option->group(group)->envname(absl::StrCat("MESHPLAN_SERVER_", absl::AsciiStrToUpper(name)));
+    return option->group(group)->envname(
+        absl::StrCat("MESHPLAN_SERVER_", absl::AsciiStrToUpper(name)));
   };
   const auto add = [&](const char* flag, const char* type, auto& value, const char* help) {
     return place(app.add_option(flag, value, help)->type_name(type));
@@ -52,27 +53,43 @@ void DeclareFlags(CLI::App& app, RawSettings& raw, Settings& settings) {
   group = "Security (files are read again as they change)";
   add("--tls-cert", "FILE", settings.tls.cert, "Certificate chain (PEM) for --listen and --http");
   add("--tls-key", "FILE", settings.tls.key, "Its key (PEM)");
-  add("--tls-client-ca", "FILE", settings.tls.client_ca, "Clients need a certificate signed by this");
-  add("--token-file", "FILE", service.token_file, "Clients need one of its bearer tokens, one a line");
-  place(app.add_flag("--insecure", settings.insecure, "Listen beyond loopback without TLS and authentication"));
-  add("--allow-origin", "URL", settings.allowed_origins, "Sites whose pages may call the JSON API")->delimiter(',');
-  add("--allow-host", "NAME", settings.allowed_hosts, "Host names that --http answers to")->delimiter(',');
+  add("--tls-client-ca", "FILE", settings.tls.client_ca,
+      "Clients need a certificate signed by this");
+  add("--token-file", "FILE", service.token_file,
+      "Clients need one of its bearer tokens, one a line");
+  place(app.add_flag("--insecure", settings.insecure,
+                     "Listen beyond loopback without TLS and authentication"));
+  add("--allow-origin", "URL", settings.allowed_origins, "Sites whose pages may call the JSON API")
+      ->delimiter(',');
+  add("--allow-host", "NAME", settings.allowed_hosts, "Host names that --http answers to")
+      ->delimiter(',');
 
   group = "Load";
-  add("--max-searches", "N", service.max_searches, "Searches, batches and calibrations at once")->capture_default_str();
+  add("--max-searches", "N", service.max_searches, "Searches, batches and calibrations at once")
+      ->capture_default_str();
   add("--max-estimates", "N", service.max_estimates, "Other calls at once")->capture_default_str();
-  add("--max-queued", "N", service.max_queued, "Calls of each kind that may wait up to 1 s")->capture_default_str();
-  add("--search-threads", "N", service.search_threads, "Threads of one search; 0 for all")->capture_default_str();
-  add("--max-search-seconds", "S", service.max_search_seconds, "Then a search returns its best so far")->capture_default_str();
+  add("--max-queued", "N", service.max_queued, "Calls of each kind that may wait up to 1 s")
+      ->capture_default_str();
+  add("--search-threads", "N", service.search_threads, "Threads of one search; 0 for all")
+      ->capture_default_str();
+  add("--max-search-seconds", "S", service.max_search_seconds,
+      "Then a search returns its best so far")
+      ->capture_default_str();
 
   group = "Stopping (on SIGTERM or SIGINT)";
-  add("--drain-delay-seconds", "S", settings.drain_delay_seconds, "Fail health checks but serve on, for this long")->capture_default_str();
-  add("--drain-seconds", "S", settings.drain_seconds, "Then let running calls finish, for this long")->capture_default_str();
-  place(app.add_flag("--exit-with-stdin", settings.exit_with_stdin, "Also stop when standard input closes"));
+  add("--drain-delay-seconds", "S", settings.drain_delay_seconds,
+      "Fail health checks but serve on, for this long")
+      ->capture_default_str();
+  add("--drain-seconds", "S", settings.drain_seconds,
+      "Then let running calls finish, for this long")
+      ->capture_default_str();
+  place(app.add_flag("--exit-with-stdin", settings.exit_with_stdin,
+                     "Also stop when standard input closes"));
 
   group = "Other";
   add("--log-format", "NAME", raw.log_format, "text or json")->capture_default_str();
-  add("--log-level", "NAME", raw.log_level, "debug, info, warn, error or off")->capture_default_str();
+  add("--log-level", "NAME", raw.log_level, "debug, info, warn, error or off")
+      ->capture_default_str();
   add("--config", "FILE", raw.config, "Settings as TOML");
 }
 
@@ -90,10 +107,14 @@ absl::Status ApplyConfigFile(const std::string& path, CLI::App& app) {
   for (const CLI::ConfigItem& item : CLI::ConfigTOML().from_config(lines)) {
     const auto found = options.find(FoldName(item.fullname()));
     if (found == options.end()) {
-      // A line that is no `key = value` comes back as a name, and might be a secret in the wrong file.
+      // A line that is no `key = value` comes back as a name, and might be a secret in the wrong
+      // file.
       const std::string hint = DidYouMean(item.fullname(), names);
-      return BadInput("--config", hint.empty() ? "holds a line that is no setting; write flag names as keys, without [sections]"
-                                               : absl::StrCat(Quoted(item.fullname()), " is no setting", hint));
+      return BadInput(
+          "--config",
+          hint.empty()
+              ? "holds a line that is no setting; write flag names as keys, without [sections]"
+              : absl::StrCat(Quoted(item.fullname()), " is no setting", hint));
     }
     CLI::Option& option = *found->second;
     if (!seen.insert(&option).second) {
@@ -106,13 +127,16 @@ absl::Status ApplyConfigFile(const std::string& path, CLI::App& app) {
 
 // The index of `text` among the names, which stand in the enum's order.
 template <class Enum>
-absl::StatusOr<Enum> Choose(absl::string_view flag, const std::string& text, const std::vector<std::string>& names) {
+absl::StatusOr<Enum> Choose(absl::string_view flag, const std::string& text,
+                            const std::vector<std::string>& names) {
   const auto found = std::ranges::find(names, absl::AsciiStrToLower(text));
   if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  return BadInput(flag, absl::StrCat(Quoted(text), " is unknown; give one of ", absl::StrJoin(names, ", ")));
+  return BadInput(
+      flag, absl::StrCat(Quoted(text), " is unknown; give one of ", absl::StrJoin(names, ", ")));
 }
 
-absl::StatusOr<std::optional<Address>> OptionalPort(const std::string& text, absl::string_view flag) {
+absl::StatusOr<std::optional<Address>> OptionalPort(const std::string& text,
+                                                    absl::string_view flag) {
   if (text.empty()) return std::nullopt;
   ASSIGN_OR_RETURN(const Address address, ParseAddress(text, flag));
   if (!address.path.empty()) return BadInput(flag, "takes no Unix socket; give HOST:PORT");
@@ -124,8 +148,10 @@ absl::Status ReadRaw(const RawSettings& raw, Settings& settings) {
   ASSIGN_OR_RETURN(settings.http, OptionalPort(raw.http, "--http"));
   ASSIGN_OR_RETURN(settings.admin, OptionalPort(raw.admin, "--admin"));
   ASSIGN_OR_RETURN(settings.health_listen, OptionalPort(raw.health_listen, "--health-listen"));
-  ASSIGN_OR_RETURN(settings.log_format, Choose<LogFormat>("--log-format", raw.log_format, {"text", "json"}));
-  ASSIGN_OR_RETURN(settings.log_level, Choose<LogLevel>("--log-level", raw.log_level, {"debug", "info", "warn", "error", "off"}));
+  ASSIGN_OR_RETURN(settings.log_format,
+                   Choose<LogFormat>("--log-format", raw.log_format, {"text", "json"}));
+  ASSIGN_OR_RETURN(settings.log_level, Choose<LogLevel>("--log-level", raw.log_level,
+                                                        {"debug", "info", "warn", "error", "off"}));
   return absl::OkStatus();
 }
 
@@ -137,26 +163,34 @@ absl::Status CheckNumbers(const Settings& settings) {
   RETURN_IF_ERROR(CheckRange("--max-estimates", service.max_estimates, 1, kMaxThreads));
   RETURN_IF_ERROR(CheckRange("--max-queued", service.max_queued, 0, kMaxThreads));
   RETURN_IF_ERROR(CheckRange("--search-threads", service.search_threads, 0, kMaxThreads));
-  RETURN_IF_ERROR(CheckRealRange("--max-search-seconds", service.max_search_seconds, 0.001, kDaySeconds));
-  RETURN_IF_ERROR(CheckRealRange("--drain-delay-seconds", settings.drain_delay_seconds, 0, kDaySeconds));
+  RETURN_IF_ERROR(
+      CheckRealRange("--max-search-seconds", service.max_search_seconds, 0.001, kDaySeconds));
+  RETURN_IF_ERROR(
+      CheckRealRange("--drain-delay-seconds", settings.drain_delay_seconds, 0, kDaySeconds));
   return CheckRealRange("--drain-seconds", settings.drain_seconds, 0, kDaySeconds);
 }
 
 absl::Status CheckSecurity(const Settings& settings) {
   const TlsFiles& tls = settings.tls;
-  if (tls.enabled() && tls.key.empty()) return BadInput("--tls-key", "is missing; give the key of --tls-cert");
+  if (tls.enabled() && tls.key.empty())
+    return BadInput("--tls-key", "is missing; give the key of --tls-cert");
   if (!tls.enabled() && !(tls.key.empty() && tls.client_ca.empty())) {
     return BadInput("--tls-cert", "is missing, and the other TLS settings need it");
   }
   for (const std::string& origin : settings.allowed_origins) {
     if (origin == "*" || origin.starts_with("http://") || origin.starts_with("https://")) continue;
-    return BadInput("--allow-origin", absl::StrCat(Quoted(origin), " is no origin; give one such as https://dash.example"));
+    return BadInput(
+        "--allow-origin",
+        absl::StrCat(Quoted(origin), " is no origin; give one such as https://dash.example"));
   }
-  const bool guarded = tls.enabled() && !(tls.client_ca.empty() && settings.service.token_file.empty());
-  for (const auto& [flag, address] : {std::pair{"--listen", std::optional(settings.listen)}, {"--http", settings.http}}) {
+  const bool guarded =
+      tls.enabled() && !(tls.client_ca.empty() && settings.service.token_file.empty());
+  for (const auto& [flag, address] :
+       {std::pair{"--listen", std::optional(settings.listen)}, {"--http", settings.http}}) {
     if (!address || address->is_local() || guarded || settings.insecure) continue;
     return BadInput(flag, absl::StrCat("other machines can reach ", address->ToString(),
-        "; add --tls-cert and --tls-key with --token-file or --tls-client-ca, or else --insecure"));
+                                       "; add --tls-cert and --tls-key with --token-file or "
+                                       "--tls-client-ca, or else --insecure"));
   }
   return absl::OkStatus();
 }
@@ -186,7 +220,8 @@ absl::StatusOr<Settings> ReadSettings(const std::vector<std::string>& args) {
   // An unset shell variable must not turn a guard off.
   for (const char* flag : {"--token-file", "--tls-cert", "--tls-key", "--tls-client-ca"}) {
     const CLI::Option& option = *app.get_option(flag);
-    if (!option.empty() && option.results().front().empty()) return BadInput(flag, "is empty; give a file, or leave it out");
+    if (!option.empty() && option.results().front().empty())
+      return BadInput(flag, "is empty; give a file, or leave it out");
   }
   RETURN_IF_ERROR(ReadRaw(raw, settings));
   RETURN_IF_ERROR(CheckNumbers(settings));

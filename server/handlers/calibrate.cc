@@ -40,7 +40,8 @@ void Copy(auto& message, Is<FileReport> auto& value) {
 
 absl::StatusOr<std::vector<MeasurementFile>> ReadFiles(const v1::CalibrateRequest& request) {
   if (request.files().empty()) {
-    return BadInput("files", "is empty; give training logs, run records, nccl-tests output or DCGM telemetry");
+    return BadInput(
+        "files", "is empty; give training logs, run records, nccl-tests output or DCGM telemetry");
   }
   RETURN_IF_ERROR(CheckLength("files", request.files_size(), limits::kCalibrationFiles));
   std::vector<MeasurementFile> files;
@@ -54,7 +55,8 @@ absl::StatusOr<std::vector<MeasurementFile>> ReadFiles(const v1::CalibrateReques
 
 }  // namespace
 
-absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request, const CallOptions& options) {
+absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request,
+                                             const CallOptions& options) {
   StopSignal stopped(options);
   RETURN_IF_ERROR(CheckMessage(request));
   Notes notes;
@@ -63,12 +65,15 @@ absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request
   ASSIGN_OR_RETURN(Calibration result, Calibrate(start.cluster, files, std::ref(stopped)));
   result.cluster.name = request.name();
   if (request.name().empty()) {
-    result.cluster.name = absl::StrCat(absl::StripSuffix(start.cluster.name, "-calibrated"), "-calibrated");
+    result.cluster.name =
+        absl::StrCat(absl::StripSuffix(start.cluster.name, "-calibrated"), "-calibrated");
   }
   RETURN_IF_ERROR(Validate(result.cluster));
   if (request.cluster().source_case() == v1::Cluster::SOURCE_NOT_SET) {
-    result.warnings.push_back({"assumed_cluster",
-        absl::StrCat("No cluster was given, so the fit started from ", start.cluster.name, "."), "cluster"});
+    result.warnings.push_back(
+        {"assumed_cluster",
+         absl::StrCat("No cluster was given, so the fit started from ", start.cluster.name, "."),
+         "cluster"});
   }
 
   v1::CalibrateResponse response;

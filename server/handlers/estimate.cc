@@ -27,7 +27,10 @@ struct Question {
   Notes notes;
 
   PlanContext context() const {
-    return {.job = setup.job, .cluster = hardware.cluster, .budget_bytes = hardware.budget_bytes(), .run = sources.run};
+    return {.job = setup.job,
+            .cluster = hardware.cluster,
+            .budget_bytes = hardware.budget_bytes(),
+            .run = sources.run};
   }
 };
 
@@ -35,7 +38,8 @@ absl::StatusOr<Question> Resolve(const v1::EstimateRequest& request) {
   Question question;
   auto& [sources, hardware, setup, notes] = question;
   ASSIGN_OR_RETURN(sources, ReadSources(request, notes));
-  ASSIGN_OR_RETURN(hardware, ResolveHardware(request.cluster(), HbmBytes(request), sources.saved, notes));
+  ASSIGN_OR_RETURN(hardware,
+                   ResolveHardware(request.cluster(), HbmBytes(request), sources.saved, notes));
   ASSIGN_OR_RETURN(setup, ResolveSetup(sources, hardware.cluster, request.layout(), notes));
   AddCaveats(question.context(), setup.layout, notes);
   return question;
@@ -49,15 +53,16 @@ ExportedFile PlanFile(const Question& question) {
   Write(setup.job.model, *saved.mutable_model());
   Write(setup.job, *saved.mutable_job());
   Write(hardware.cluster, *saved.mutable_cluster());
-  WritePlan(question.context(), setup.layout, EstimateLayout(setup.job, hardware.cluster, setup.layout),
-            *saved.mutable_plan());
+  WritePlan(question.context(), setup.layout,
+            EstimateLayout(setup.job, hardware.cluster, setup.layout), *saved.mutable_plan());
   if (hardware.hbm_bytes) saved.set_hbm_bytes(*hardware.hbm_bytes);
   saved.set_lenient(sources.lenient);
   if (sources.run) Write(*sources.run, *saved.mutable_run());
   return {.text = ToJson(saved, Spacing::kIndented), .file_name = "plan.json"};
 }
 
-absl::StatusOr<ExportedFile> LaunchFile(const v1::ExportRequest& request, const Question& question) {
+absl::StatusOr<ExportedFile> LaunchFile(const v1::ExportRequest& request,
+                                        const Question& question) {
   constexpr int kFirst = v1::EXPORT_FORMAT_MEGATRON;
   static_assert(kFirst + static_cast<int>(ExportFormat::kJobSet) == v1::ExportFormat_MAX);
   return Export(static_cast<ExportFormat>(request.format() - kFirst), question.setup.job,
@@ -72,13 +77,15 @@ absl::StatusOr<ExportedFile> LaunchFile(const v1::ExportRequest& request, const 
 
 }  // namespace
 
-absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request, const CallOptions& /*options*/) {
+absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request,
+                                            const CallOptions& options) {
   RETURN_IF_ERROR(CheckMessage(request));
   ASSIGN_OR_RETURN(const Question question, Resolve(request));
   const PlanContext context = question.context();
   const Layout& layout = question.setup.layout;
-  const Estimate estimate = EstimateLayout(context.job, context.cluster, layout,
-                                           {.explain = request.explain(), .timeline = request.timeline()});
+  const Estimate estimate =
+      EstimateLayout(context.job, context.cluster, layout,
+                     {.explain = request.explain(), .timeline = request.timeline()});
 
   v1::EstimateResponse response;
   WritePlan(context, layout, estimate, *response.mutable_plan());
@@ -86,25 +93,31 @@ absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request, 
   WriteResolved(context.job, question.notes, *response.mutable_resolved());
   Write(context.cluster, *response.mutable_resolved()->add_clusters());
   if (request.suggest_fixes() && !response.plan().fits()) {
-    WriteFixes(context, layout, *response.mutable_fixes());
+    StopSignal stopped(options);
+    WriteFixes(context, layout,
+               {.should_stop = std::ref(stopped), .max_threads = options.max_threads},
+               *response.mutable_fixes());
   }
   if (request.timeline()) Write(estimate.timeline, *response.mutable_timeline());
   return response;
 }
 
-absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest& request, const CallOptions& options) {
+absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest& request,
+                                                 const CallOptions& options) {
   RETURN_IF_ERROR(CheckKnownFields(request));
-  if (request.requests().empty()) return BadInput("requests", "is empty; give at least one estimate");
+  if (request.requests().empty())
+    return BadInput("requests", "is empty; give at least one estimate");
   RETURN_IF_ERROR(CheckLength("requests", request.requests_size(), limits::kBatchRequests));
 
   StopSignal stopped(options);
   size_t reply_bytes = 0;
   const auto answer = [&](const v1::EstimateRequest& one) -> absl::StatusOr<v1::EstimateResponse> {
-    if (stopped()) return absl::DeadlineExceededError("time ran out before this estimate; send it again");
+    if (stopped())
+      return absl::DeadlineExceededError("time ran out before this estimate; send it again");
     if (reply_bytes > limits::kBatchReplyBytes) {
       return absl::ResourceExhaustedError("the reply is full; send this estimate in another batch");
     }
-    return Handle(one);
+    return Handle(one, {.should_stop = std::ref(stopped), .max_threads = options.max_threads});
   };
   v1::BatchEstimateResponse response;
   for (const v1::EstimateRequest& one : request.requests()) {
@@ -119,21 +132,26 @@ absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest&
   return response;
 }
 
-absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request, const CallOptions& /*options*/) {
+absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request,
+                                          const CallOptions& /*options*/) {
   RETURN_IF_ERROR(CheckMessage(request));
   if (request.format() == v1::EXPORT_FORMAT_UNSPECIFIED) {
     return BadInput("format", "is missing; give one such as EXPORT_FORMAT_MEGATRON");
   }
   ASSIGN_OR_RETURN(Question question, Resolve(request.estimate()));
-  ASSIGN_OR_RETURN(const ExportedFile file,
-                   request.format() == v1::EXPORT_FORMAT_PLAN ? PlanFile(question) : LaunchFile(request, question));
+  ASSIGN_OR_RETURN(const ExportedFile file, request.format() == v1::EXPORT_FORMAT_PLAN
+                                                ? PlanFile(question)
+                                                : LaunchFile(request, question));
 
   Warnings& warnings = question.notes.warnings;
   const PlanContext context = question.context();
-  if (EstimateLayout(context.job, context.cluster, question.setup.layout).required_bytes > context.budget_bytes) {
-    warnings.push_back({"does_not_fit", "This layout is estimated to run out of memory.", "layout"});
+  if (EstimateLayout(context.job, context.cluster, question.setup.layout).required_bytes >
+      context.budget_bytes) {
+    warnings.push_back(
+        {"does_not_fit", "This layout is estimated to run out of memory.", "layout"});
   }
-  for (const std::string& thing : file.unexpressed) warnings.push_back({"unexpressed", thing, "format"});
+  for (const std::string& thing : file.unexpressed)
+    warnings.push_back({"unexpressed", thing, "format"});
 
   v1::ExportResponse response;
   response.set_text(AsUtf8(file.text));

@@ -22,13 +22,21 @@ struct CallOptions {
   std::function<void(const v1::StreamSearchResponse&)> on_progress;
 };
 
-absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::SearchResponse> Handle(const v1::SearchRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::StreamSearchResponse> Handle(const v1::StreamSearchRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request, const CallOptions& options = {});
-absl::StatusOr<v1::ListCatalogResponse> Handle(const v1::ListCatalogRequest& request, const CallOptions& options = {});
+absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request,
+                                           const CallOptions& options = {});
+absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request,
+                                            const CallOptions& options = {});
+absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest& request,
+                                                 const CallOptions& options = {});
+absl::StatusOr<v1::SearchResponse> Handle(const v1::SearchRequest& request,
+                                          const CallOptions& options = {});
+absl::StatusOr<v1::StreamSearchResponse> Handle(const v1::StreamSearchRequest& request,
+                                                const CallOptions& options = {});
+absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request,
+                                          const CallOptions& options = {});
+absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request,
+                                             const CallOptions& options = {});
+absl::StatusOr<v1::ListCatalogResponse> Handle(const v1::ListCatalogRequest& request,
+                                               const CallOptions& options = {});
 
 }  // namespace meshplan::server

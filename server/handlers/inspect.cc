@@ -3,7 +3,7 @@
 #include "core/cluster/cluster_catalog.h"
 #include "core/model/model_catalog.h"
 #include "core/model/parameters.h"
-#include "server/handlers/catalog_cache.h"
+#include "server/handlers/cluster_cache.h"
 #include "server/handlers/handlers.h"
 #include "server/handlers/sources.h"
 #include "server/messages/check.h"
@@ -21,7 +21,8 @@ void WriteParameters(const Model& model, auto& message) {
 
 }  // namespace
 
-absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request, const CallOptions& /*options*/) {
+absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request,
+                                           const CallOptions& /*options*/) {
   RETURN_IF_ERROR(CheckMessage(request));
   Warnings warnings;
   ASSIGN_OR_RETURN(const Model model, ResolveModel(request.model(), warnings));
@@ -32,11 +33,12 @@ absl::StatusOr<v1::InspectResponse> Handle(const v1::InspectRequest& request, co
   return response;
 }
 
-absl::StatusOr<v1::ListCatalogResponse> Handle(const v1::ListCatalogRequest& request, const CallOptions& /*options*/) {
+absl::StatusOr<v1::ListCatalogResponse> Handle(const v1::ListCatalogRequest& request,
+                                               const CallOptions& /*options*/) {
   RETURN_IF_ERROR(CheckMessage(request));
   v1::ListCatalogResponse response;
   for (const std::string& name : CatalogModelNames()) {
-    ASSIGN_OR_RETURN(const Model model, CachedModel(name));
+    ASSIGN_OR_RETURN(const Model model, CatalogModel(name));
     v1::CatalogModel& entry = *response.add_models();
     entry.set_name(name);
     entry.set_family(model.family);

@@ -25,9 +25,10 @@ void WritePlan(const PlanContext& context, const Layout& layout, const Estimate&
   if (const auto cost = CostOf(context, layout, estimate)) Write(*cost, *message.mutable_run());
 }
 
-void WriteFixes(const PlanContext& context, const Layout& layout,
+void WriteFixes(const PlanContext& context, const Layout& layout, const SearchHooks& hooks,
                 google::protobuf::RepeatedPtrField<v1::Fix>& messages) {
-  for (const Fix& fix : SuggestFixes(context.job, context.cluster, layout, context.budget_bytes)) {
+  for (const Fix& fix :
+       SuggestFixes(context.job, context.cluster, layout, context.budget_bytes, hooks)) {
     v1::Fix& message = *messages.Add();
     message.set_change(AsUtf8(fix.change));
     WritePlan(context, fix.layout, fix.estimate, *message.mutable_plan());
@@ -53,11 +54,14 @@ void AddCaveats(const PlanContext& context, const Layout& layout, Notes& notes) 
   notes.warnings.insert(notes.warnings.end(), caveats.begin(), caveats.end());
 }
 
-std::optional<RunCost> CostOf(const PlanContext& context, const Layout& layout, const Estimate& estimate) {
+std::optional<RunCost> CostOf(const PlanContext& context, const Layout& layout,
+                              const Estimate& estimate) {
   if (!context.run) return std::nullopt;
-  const double step_tokens = static_cast<double>(context.job.global_batch_size) * context.job.seq_length;
-  return CostOfRun(*context.run, context.cluster,
-                   {.gpus = layout.gpus, .step_tokens = step_tokens, .step_seconds = estimate.step_seconds});
+  const double step_tokens =
+      static_cast<double>(context.job.global_batch_size) * context.job.seq_length;
+  return CostOfRun(
+      *context.run, context.cluster,
+      {.gpus = layout.gpus, .step_tokens = step_tokens, .step_seconds = estimate.step_seconds});
 }
 
 }  // namespace meshplan::server

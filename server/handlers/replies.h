@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "core/estimate/estimate.h"
+#include "core/search/search.h"
 #include "meshplan/v1/estimate.pb.h"
 #include "server/handlers/sources.h"
 
@@ -22,7 +23,7 @@ void WritePlan(const PlanContext& context, const Layout& layout, const Estimate&
                v1::Plan& message);
 
 // The changes that would make a layout fit.
-void WriteFixes(const PlanContext& context, const Layout& layout,
+void WriteFixes(const PlanContext& context, const Layout& layout, const SearchHooks& hooks,
                 google::protobuf::RepeatedPtrField<v1::Fix>& messages);
 
 // All but the clusters.
@@ -31,6 +32,7 @@ void WriteResolved(const Job& job, const Notes& notes, v1::Resolved& message);
 void AddCaveats(const PlanContext& context, const Layout& layout, Notes& notes);
 
 // Nothing without a run.
-std::optional<RunCost> CostOf(const PlanContext& context, const Layout& layout, const Estimate& estimate);
+std::optional<RunCost> CostOf(const PlanContext& context, const Layout& layout,
+                              const Estimate& estimate);
 
 }  // namespace meshplan::server

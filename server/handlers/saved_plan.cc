@@ -22,10 +22,11 @@ absl::StatusOr<v1::SavedPlan> ReadSavedPlan(absl::string_view bytes) {
                     "is missing, so this is no plan file; write one with the plan export");
   }
   if (saved.format_version() > kPlanFormatVersion) {
-    return NotSupported("saved_plan.format_version",
-                        absl::StrCat("is ", saved.format_version(), ", from release ",
-                                     Quoted(saved.estimator_version()), ", and this one reads up to ",
-                                     kPlanFormatVersion, "; upgrade meshplan"));
+    return NotSupported(
+        "saved_plan.format_version",
+        absl::StrCat("is ", saved.format_version(), ", from release ",
+                     Quoted(saved.estimator_version()), ", and this one reads up to ",
+                     kPlanFormatVersion, "; upgrade meshplan"));
   }
   RETURN_IF_ERROR(parsed);
   RETURN_IF_ERROR(CheckMessage(saved, "saved_plan"));
@@ -33,7 +34,8 @@ absl::StatusOr<v1::SavedPlan> ReadSavedPlan(absl::string_view bytes) {
                                       {"job", saved.has_job()},
                                       {"cluster", saved.has_cluster()},
                                       {"plan.layout", saved.plan().has_layout()}}) {
-    if (!present) return BadInput(absl::StrCat("saved_plan.", part), "is missing; save the plan again");
+    if (!present)
+      return BadInput(absl::StrCat("saved_plan.", part), "is missing; save the plan again");
   }
   return saved;
 }

@@ -41,7 +41,8 @@ void KeepShared(const google::protobuf::Message& other, google::protobuf::Messag
   for (const auto* field : fields) {
     if (field->message_type() != nullptr) {
       KeepShared(reflection.GetMessage(other, field), *reflection.MutableMessage(&job, field));
-    } else if (!google::protobuf::util::MessageDifferencer().CompareWithFields(job, other, {field}, {field})) {
+    } else if (!google::protobuf::util::MessageDifferencer().CompareWithFields(job, other, {field},
+                                                                               {field})) {
       reflection.ClearField(&job, field);
     }
   }
@@ -52,17 +53,23 @@ class SearchReply {
  public:
   SearchReply(const v1::SearchRequest& request, const Sources& sources,
               const SearchProblem& problem, const SearchResult& result, Notes notes)
-      : request_(request), sources_(sources), problem_(problem), result_(result), notes_(std::move(notes)) {}
+      : request_(request),
+        sources_(sources),
+        problem_(problem),
+        result_(result),
+        notes_(std::move(notes)) {}
 
-  v1::SearchResponse Build(StopSignal& stopped) && {
+  v1::SearchResponse Build(const SearchHooks& hooks) && {
     for (const Plan& plan : result_.plans) WriteFound(plan, *response_.add_plans());
     if (!result_.plans.empty()) AddCaveatsOf(result_.plans.front());
     for (const CountResult& count : result_.counts) WriteCount(count, *response_.add_counts());
-    if (result_.nearest_miss) WriteMiss(*result_.nearest_miss, /*with_fixes=*/!stopped());
+    if (result_.nearest_miss) WriteMiss(*result_.nearest_miss, hooks);
     if (sources_.script || sources_.saved) WriteCurrent();
     if (request_.has_goal()) WriteGoal();
     if (!result_.complete) {
-      notes_.warnings.push_back({"incomplete", "Time ran out before the search ended, so better plans may exist.", "time_limit_seconds"});
+      notes_.warnings.push_back({"incomplete",
+                                 "Time ran out before the search ended, so better plans may exist.",
+                                 "time_limit_seconds"});
     }
     response_.set_complete(result_.complete);
     response_.set_view(ToWire<v1::View>(problem_.view));
@@ -70,7 +77,6 @@ class SearchReply {
     WritePools(*response_.mutable_resolved());
     response_.mutable_stats()->set_space(result_.space);
     response_.mutable_stats()->set_evaluated(result_.evaluated);
-    response_.mutable_stats()->set_seconds(stopped.seconds());
     return std::move(response_);
   }
 
@@ -83,7 +89,8 @@ class SearchReply {
   }
 
   PlanContext ContextOf(const Job& job, int pool) const {
-    return {job, problem_.pools[pool].cluster, pool, problem_.pools[pool].budget_bytes, sources_.run};
+    return {job, problem_.pools[pool].cluster, pool, problem_.pools[pool].budget_bytes,
+            sources_.run};
   }
 
   void WriteFound(const Plan& plan, v1::Plan& message) const {
@@ -91,7 +98,9 @@ class SearchReply {
     message.set_pareto_rank(plan.pareto_rank);
   }
 
-  void AddCaveatsOf(const Plan& plan) { AddCaveats(ContextOf(JobOf(plan), plan.pool), plan.layout, notes_); }
+  void AddCaveatsOf(const Plan& plan) {
+    AddCaveats(ContextOf(JobOf(plan), plan.pool), plan.layout, notes_);
+  }
 
   static void WriteCount(const CountResult& count, v1::CountResult& message) {
     message.set_cluster_index(count.pool);
@@ -103,14 +112,14 @@ class SearchReply {
     message.set_efficiency(count.efficiency);
   }
 
-  void WriteMiss(const NearestMiss& miss, bool with_fixes) {
+  void WriteMiss(const NearestMiss& miss, const SearchHooks& hooks) {
     v1::NearestMiss& message = *response_.mutable_nearest_miss();
     const Job job = JobOf(miss.plan);
     const PlanContext context = ContextOf(job, miss.plan.pool);
     WriteFound(miss.plan, *message.mutable_plan());
     message.set_excess_bytes(miss.plan.estimate.required_bytes - context.budget_bytes);
     if (miss.with_more_gpus) WriteFound(*miss.with_more_gpus, *message.mutable_with_more_gpus());
-    if (with_fixes) WriteFixes(context, miss.plan.layout, *message.mutable_fixes());
+    WriteFixes(context, miss.plan.layout, hooks, *message.mutable_fixes());
     AddCaveatsOf(miss.plan);
   }
 
@@ -122,15 +131,17 @@ class SearchReply {
     Notes unreported;
     const absl::StatusOr<Setup> current = ResolveSetup(sources_, pool.cluster, layout, unreported);
     if (!current.ok()) {
-      notes_.warnings.push_back({"current_not_estimated",
-                                 absl::StrCat("The given layout cannot be compared: ", current.status().message()),
-                                 FieldOf(current.status())});
+      notes_.warnings.push_back(
+          {"current_not_estimated",
+           absl::StrCat("The given layout cannot be compared: ", current.status().message()),
+           FieldOf(current.status())});
       return;
     }
     const Estimate estimate = EstimateLayout(current->job, pool.cluster, current->layout);
     WritePlan(ContextOf(current->job, 0), current->layout, estimate, *response_.mutable_current());
     double fastest = 0;
-    for (const v1::CountResult& count : response_.counts()) fastest = std::max(fastest, count.tokens_per_second());
+    for (const v1::CountResult& count : response_.counts())
+      fastest = std::max(fastest, count.tokens_per_second());
     if (fastest > 0) response_.set_gain_over_current(fastest / estimate.tokens_per_second - 1);
   }
 
@@ -142,7 +153,9 @@ class SearchReply {
   }
 
   void WriteGoal() {
-    const auto order = [](const Plan& plan) { return std::pair(plan.layout.gpus, -plan.estimate.tokens_per_second); };
+    const auto order = [](const Plan& plan) {
+      return std::pair(plan.layout.gpus, -plan.estimate.tokens_per_second);
+    };
     const Plan* best = nullptr;
     for (const CountResult& count : result_.counts) {
       if (!count.fastest || !ReachesGoal(*count.fastest)) continue;
@@ -151,7 +164,8 @@ class SearchReply {
     if (best != nullptr) {
       WriteFound(*best, *response_.mutable_goal_plan());
     } else {
-      notes_.warnings.push_back({"goal_not_reached", "No plan on these GPU counts reaches the goal.", "goal"});
+      notes_.warnings.push_back(
+          {"goal_not_reached", "No plan on these GPU counts reaches the goal.", "goal"});
     }
   }
 
@@ -175,29 +189,37 @@ class SearchReply {
   v1::SearchResponse response_;
 };
 
-absl::StatusOr<v1::SearchResponse> RunSearch(const v1::SearchRequest& request, const CallOptions& options,
-                                             std::function<void(const SearchProgress&)> on_progress) {
+absl::StatusOr<v1::SearchResponse> RunSearch(
+    const v1::SearchRequest& request, const CallOptions& options,
+    std::function<void(const SearchProgress&)> on_progress) {
   RETURN_IF_ERROR(CheckMessage(request));
   if (request.has_time_limit_seconds() && request.time_limit_seconds() <= 0) {
     return BadInput("time_limit_seconds", "is not above 0; give a time, or leave it out");
   }
-  StopSignal stopped(options, request.has_time_limit_seconds() ? request.time_limit_seconds() : options.max_seconds);
+  StopSignal stopped(options, request.has_time_limit_seconds() ? request.time_limit_seconds()
+                                                               : options.max_seconds);
   Notes notes;
   ASSIGN_OR_RETURN(const Sources sources, ReadSources(request, notes));
   if (request.has_goal()) RETURN_IF_ERROR(CheckGoal(request.goal(), sources));
   ASSIGN_OR_RETURN(const SearchProblem problem, ResolveProblem(request, sources, notes));
-  ASSIGN_OR_RETURN(const SearchResult result,
-                   Search(problem, {.should_stop = std::ref(stopped), .on_progress = std::move(on_progress), .max_threads = options.max_threads}));
-  return SearchReply(request, sources, problem, result, std::move(notes)).Build(stopped);
+  SearchHooks hooks = {std::ref(stopped), std::move(on_progress), options.max_threads};
+  ASSIGN_OR_RETURN(const SearchResult result, Search(problem, hooks));
+  hooks.on_progress = nullptr;
+  v1::SearchResponse response =
+      SearchReply(request, sources, problem, result, std::move(notes)).Build(hooks);
+  response.mutable_stats()->set_seconds(stopped.seconds());
+  return response;
 }
 
 }  // namespace
 
-absl::StatusOr<v1::SearchResponse> Handle(const v1::SearchRequest& request, const CallOptions& options) {
+absl::StatusOr<v1::SearchResponse> Handle(const v1::SearchRequest& request,
+                                          const CallOptions& options) {
   return RunSearch(request, options, nullptr);
 }
 
-absl::StatusOr<v1::StreamSearchResponse> Handle(const v1::StreamSearchRequest& request, const CallOptions& options) {
+absl::StatusOr<v1::StreamSearchResponse> Handle(const v1::StreamSearchRequest& request,
+                                                const CallOptions& options) {
   RETURN_IF_ERROR(CheckKnownFields(request));
   const Stopwatch stopwatch;
   Throttle reports(0, kProgressIntervalSeconds);

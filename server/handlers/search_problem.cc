@@ -48,21 +48,25 @@ absl::StatusOr<Space> ReadSpace(const v1::Space& message) {
   v1::Space::GetReflection()->ListFields(message, &fields);
   for (const auto* field : fields) {
     if (!field->is_repeated()) continue;
-    RETURN_IF_ERROR(CheckLength("space." + field->name(), v1::Space::GetReflection()->FieldSize(message, field), limits::kChoices));
+    RETURN_IF_ERROR(CheckLength("space." + field->name(),
+                                v1::Space::GetReflection()->FieldSize(message, field),
+                                limits::kChoices));
   }
   Space space;
   Copy(message, space);
   for (const v1::Recompute& recompute : message.recompute()) {
     RETURN_IF_ERROR(Overlay(recompute, "space.recompute", space.recompute.emplace_back()));
   }
-  for (const v1::Offload& offload : message.offload()) Overlay(offload, space.offload.emplace_back());
+  for (const v1::Offload& offload : message.offload())
+    Overlay(offload, space.offload.emplace_back());
   for (int i = 0; i < message.schedule_size(); ++i) {
     FromWire(message.schedule(i), space.schedule.emplace_back());
   }
   return space;
 }
 
-absl::StatusOr<std::vector<int>> CountsInRange(const v1::GpuCounts& gpus, const Cluster& cluster, Notes& notes) {
+absl::StatusOr<std::vector<int>> CountsInRange(const v1::GpuCounts& gpus, const Cluster& cluster,
+                                               Notes& notes) {
   if (!gpus.has_max()) return BadInput("gpus.max", "is missing; give the end of the range");
   RETURN_IF_ERROR(CheckRange("gpus.max", gpus.max(), 1, limits::kGpus));
   const int min = gpus.has_min() ? gpus.min() : std::min(cluster.gpus_per_node, gpus.max());
@@ -70,7 +74,10 @@ absl::StatusOr<std::vector<int>> CountsInRange(const v1::GpuCounts& gpus, const 
   int max = gpus.max();
   if (cluster.max_gpus >= min && cluster.max_gpus < max) {
     max = cluster.max_gpus;
-    notes.warnings.push_back({"range_cut", absl::StrCat(Quoted(cluster.name), " has ", max, " GPUs, so the range ends there."), "gpus.max"});
+    notes.warnings.push_back(
+        {"range_cut",
+         absl::StrCat(Quoted(cluster.name), " has ", max, " GPUs, so the range ends there."),
+         "gpus.max"});
   }
   // A range that holds no whole node can only mean its own few counts.
   const int step = RoundUp(min, cluster.gpus_per_node) <= max ? cluster.gpus_per_node : 1;
@@ -89,13 +96,14 @@ absl::StatusOr<std::vector<int>> ResolveCounts(const v1::GpuCounts& gpus, const 
     return BadInput("gpus", "has both a list and a range; give one of them");
   }
   if (const std::optional<int> own = sources.gpus(); own && counts.empty()) counts = {*own};
-  if (counts.empty()) return BadInput("gpus", "is missing; give a number of GPUs, a list or a range");
+  if (counts.empty()) return sources.MissingGpus("gpus");
   for (const int count : counts) RETURN_IF_ERROR(CheckRange("gpus", count, 1, limits::kGpus));
   return std::vector<int>(counts.begin(), counts.end());
 }
 
 // All but their jobs.
-absl::StatusOr<std::vector<Pool>> ResolvePools(const v1::SearchRequest& request, const Sources& sources, Notes& notes) {
+absl::StatusOr<std::vector<Pool>> ResolvePools(const v1::SearchRequest& request,
+                                               const Sources& sources, Notes& notes) {
   RETURN_IF_ERROR(CheckLength("pools", request.pools_size(), limits::kPools));
   auto offers = request.pools();
   if (offers.empty()) {
@@ -107,16 +115,20 @@ absl::StatusOr<std::vector<Pool>> ResolvePools(const v1::SearchRequest& request,
   size_t counts = 0;
   for (const v1::Pool& offer : offers) {
     if (!request.pools().empty() && offer.cluster().source_case() == v1::Cluster::SOURCE_NOT_SET) {
-      return BadInput(absl::StrCat("pools[", pools.size(), "].cluster"), "is missing; give a catalog name, a file or a spec");
+      return BadInput(absl::StrCat("pools[", pools.size(), "].cluster"),
+                      "is missing; give a catalog name, a file or a spec");
     }
     const auto hbm_bytes = offer.has_hbm_bytes() ? HbmBytes(offer) : HbmBytes(request);
-    ASSIGN_OR_RETURN(const Hardware hardware, ResolveHardware(offer.cluster(), hbm_bytes, sources.saved, notes));
-    Pool& pool = pools.emplace_back(Pool{.cluster = hardware.cluster, .budget_bytes = hardware.budget_bytes()});
+    ASSIGN_OR_RETURN(const Hardware hardware,
+                     ResolveHardware(offer.cluster(), hbm_bytes, sources.saved, notes));
+    Pool& pool = pools.emplace_back(
+        Pool{.cluster = hardware.cluster, .budget_bytes = hardware.budget_bytes()});
     const v1::GpuCounts& gpus = IsGiven(offer.gpus()) ? offer.gpus() : request.gpus();
     ASSIGN_OR_RETURN(pool.gpu_counts, ResolveCounts(gpus, sources, pool.cluster, notes));
     counts += pool.gpu_counts.size();
     if (counts > limits::kGpuCounts) {
-      return BadInput("gpus", absl::StrCat("comes to over ", limits::kGpuCounts, " GPU counts; narrow the range or list the counts"));
+      return BadInput("gpus", absl::StrCat("comes to over ", limits::kGpuCounts,
+                                           " GPU counts; narrow the range or list the counts"));
     }
   }
   return pools;
@@ -130,7 +142,8 @@ absl::StatusOr<SearchProblem> ResolveProblem(const v1::SearchRequest& request,
   ASSIGN_OR_RETURN(problem.space, ReadSpace(request.space()));
   ASSIGN_OR_RETURN(problem.pools, ResolvePools(request, sources, notes));
   std::set<int> counts;
-  for (const Pool& pool : problem.pools) counts.insert(pool.gpu_counts.begin(), pool.gpu_counts.end());
+  for (const Pool& pool : problem.pools)
+    counts.insert(pool.gpu_counts.begin(), pool.gpu_counts.end());
   for (Pool& pool : problem.pools) {
     ASSIGN_OR_RETURN(pool.job, ResolveJob(sources, pool.cluster, *counts.rbegin(), notes));
   }

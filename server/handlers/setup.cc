@@ -1,6 +1,8 @@
 #include "server/handlers/setup.h"
 
+#include <algorithm>
 #include <numeric>
+#include <optional>
 #include <tuple>
 
 #include "absl/strings/str_cat.h"
@@ -59,8 +61,23 @@ void FollowPipeline(const v1::Layout& given, const Layout& before, Layout& layou
   if (!given.has_microbatch_group_size()) layout.microbatch_group_size = 0;
 }
 
+absl::Status SplitByEnds(const v1::Layout& given, int layers, Layout& layout) {
+  std::optional<int> first;
+  std::optional<int> last;
+  if (given.has_first_stage_layers()) first = given.first_stage_layers();
+  if (given.has_last_stage_layers()) last = given.last_stage_layers();
+  if (!first && !last) return absl::OkStatus();
+  if (!given.chunk_layers().empty()) {
+    return BadInput("layout.chunk_layers",
+                    "cannot stand beside first_stage_layers or last_stage_layers; give one form");
+  }
+  ASSIGN_OR_RETURN(layout.chunk_layers, UnevenSplit(layers, std::max(layout.pp, 1),
+                                                    std::max(layout.vpp, 1), first, last));
+  return absl::OkStatus();
+}
+
 // What is given wins; what only made sense beside a value that it replaces goes too.
-absl::Status OverrideLayout(const v1::Layout& given, Layout& layout) {
+absl::Status OverrideLayout(const v1::Layout& given, const Model& model, Layout& layout) {
   RETURN_IF_ERROR(CheckSizes(given));
   const Layout before = layout;
   RETURN_IF_ERROR(Overlay(given, layout));
@@ -72,7 +89,7 @@ absl::Status OverrideLayout(const v1::Layout& given, Layout& layout) {
     const bool all = before.cp_all_to_all == before.cp;
     layout.cp_all_to_all = all ? layout.cp : std::gcd(layout.cp, before.cp_all_to_all);
   }
-  return absl::OkStatus();
+  return SplitByEnds(given, model.layer_count(), layout);
 }
 
 absl::StatusOr<Framework> ChosenFramework(const Sources& sources) {
@@ -82,26 +99,25 @@ absl::StatusOr<Framework> ChosenFramework(const Sources& sources) {
   return framework;
 }
 
-absl::StatusOr<Setup> SetupFromScript(const Script& script, const Sources& sources, const Cluster& cluster,
+absl::StatusOr<Setup> SetupFromScript(const Sources& sources, const Cluster& cluster,
                                       const v1::Layout& given, bool job_only, Notes& notes) {
   ASSIGN_OR_RETURN(const Framework framework, ChosenFramework(sources));
-  const MegatronReading reading = {
-      .model = sources.model,
-      .framework = framework.name,
-      .version = framework.version,
-      .lenient = sources.lenient,
-      .job_only = job_only,
-      .apply_overrides = [&](Setup& setup) {
-        RETURN_IF_ERROR(OverrideJob(sources.job, setup.job));
-        return OverrideLayout(given, setup.layout);
-      }};
-  return ReadMegatronFlags(script, cluster, reading, notes.warnings);
+  const MegatronReading reading = {.model = sources.model,
+                                   .framework = framework.name,
+                                   .version = framework.version,
+                                   .lenient = sources.lenient,
+                                   .job_only = job_only,
+                                   .apply_overrides = [&](Setup& setup) {
+                                     RETURN_IF_ERROR(OverrideJob(sources.job, setup.job));
+                                     return OverrideLayout(given, setup.job.model, setup.layout);
+                                   }};
+  return ReadMegatronFlags(sources.script.value(), cluster, reading, notes.warnings);
 }
 
 // The global batch stays 0 unless it is given.
 absl::StatusOr<Job> JobFromRecipe(const Sources& sources, const Cluster& cluster, Notes& notes) {
   ASSIGN_OR_RETURN(const Framework framework, ChosenFramework(sources));
-  Job job = DefaultJob(sources.model.value_or(Model()), cluster, framework.name);
+  Job job = DefaultJob(sources.model.value_or(Model()), cluster, framework.name, framework.version);
   if (sources.saved) RETURN_IF_ERROR(OverrideJob(sources.saved->job(), job));
   RETURN_IF_ERROR(OverrideJob(sources.job, job));
   if (sources.saved) return job;
@@ -121,6 +137,16 @@ void AssumeBatch(int gpus, int64_t multiple, Job& job, Notes& notes) {
   const int usual = DefaultGlobalBatchSize(job.seq_length, gpus);
   const auto rounded = RoundUp<int64_t>(usual, multiple);
   job.global_batch_size = rounded <= limits::kGlobalBatch ? static_cast<int>(rounded) : usual;
+  notes.assumptions.push_back({"job.global_batch_size", absl::StrCat(job.global_batch_size)});
+}
+
+// A script without a global batch implies one through its own layout, if that is legal.
+void AssumeScriptBatch(const Sources& sources, const Cluster& cluster, const v1::Layout& given,
+                       Job& job, Notes& notes) {
+  Notes unreported;
+  const auto own = SetupFromScript(sources, cluster, given, /*job_only=*/false, unreported);
+  if (!own.ok()) return;
+  job.global_batch_size = own->job.global_batch_size;
   notes.assumptions.push_back({"job.global_batch_size", absl::StrCat(job.global_batch_size)});
 }
 
@@ -145,8 +171,9 @@ absl::StatusOr<Setup> SetupFromRecipe(const Sources& sources, const Cluster& clu
                                       const v1::Layout& given, Notes& notes) {
   ASSIGN_OR_RETURN(Job job, JobFromRecipe(sources, cluster, notes));
   Layout layout;
+  layout.zero_stage = DefaultZeroStage(job.framework.name);
   if (sources.saved) {
-    RETURN_IF_ERROR(OverrideLayout(sources.saved->plan().layout(), layout));
+    RETURN_IF_ERROR(OverrideLayout(sources.saved->plan().layout(), job.model, layout));
     // The saved split is for the saved model.
     const auto& split = layout.chunk_layers;
     if (sources.model_given &&
@@ -155,7 +182,7 @@ absl::StatusOr<Setup> SetupFromRecipe(const Sources& sources, const Cluster& clu
     }
   }
   if (layout.tp == 1 && given.tp() > 1) layout.sequence_parallel = true;
-  RETURN_IF_ERROR(OverrideLayout(given, layout));
+  RETURN_IF_ERROR(OverrideLayout(given, job.model, layout));
   RETURN_IF_ERROR(AssumeSplit(job.model.layer_count(), layout, notes));
   AssumeBatch(layout.gpus, BatchMultiple(layout), job, notes);
   return Setup{std::move(job), std::move(layout)};
@@ -168,12 +195,12 @@ absl::StatusOr<Setup> ResolveSetup(const Sources& sources, const Cluster& cluste
   v1::Layout given = layout;
   if (!given.has_gpus()) {
     const std::optional<int> gpus = sources.gpus();
-    if (!gpus) return BadInput("layout.gpus", "is missing; give the number of GPUs");
+    if (!gpus) return sources.MissingGpus("layout.gpus");
     given.set_gpus(*gpus);
   }
-  ASSIGN_OR_RETURN(Setup setup,
-                   sources.script ? SetupFromScript(*sources.script, sources, cluster, given, /*job_only=*/false, notes)
-                                  : SetupFromRecipe(sources, cluster, given, notes));
+  ASSIGN_OR_RETURN(Setup setup, sources.script ? SetupFromScript(sources, cluster, given,
+                                                                 /*job_only=*/false, notes)
+                                               : SetupFromRecipe(sources, cluster, given, notes));
   Layout& result = setup.layout;
   // A reply spells these defaults out. Sent back, it must give the very same layout.
   if (result.microbatch_group_size == result.pp) result.microbatch_group_size = 0;
@@ -192,15 +219,16 @@ absl::StatusOr<Job> ResolveJob(const Sources& sources, const Cluster& cluster, i
                                Notes& notes) {
   Job job;
   if (sources.script) {
-    // A script without a global batch implies one, through its own GPU count.
     v1::Layout given;
     given.set_gpus(sources.gpus().value_or(gpus));
-    ASSIGN_OR_RETURN(Setup setup, SetupFromScript(*sources.script, sources, cluster, given, /*job_only=*/true, notes));
+    ASSIGN_OR_RETURN(Setup setup,
+                     SetupFromScript(sources, cluster, given, /*job_only=*/true, notes));
     job = std::move(setup.job);
+    if (job.global_batch_size == 0) AssumeScriptBatch(sources, cluster, given, job, notes);
   } else {
     ASSIGN_OR_RETURN(job, JobFromRecipe(sources, cluster, notes));
-    AssumeBatch(gpus, 1, job, notes);
   }
+  AssumeBatch(gpus, 1, job, notes);
   RETURN_IF_ERROR(Validate(job));
   RETURN_IF_ERROR(CheckJob(job, cluster, sources.lenient, notes.warnings));
   return job;

@@ -1,14 +1,18 @@
 #include "server/handlers/sources.h"
 
+#include <algorithm>
 #include <map>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "core/cluster/cluster_file.h"
 #include "core/model/hf_config.h"
-#include "server/handlers/catalog_cache.h"
+#include "core/model/model_catalog.h"
+#include "server/handlers/cluster_cache.h"
 #include "server/handlers/saved_plan.h"
 #include "server/messages/check.h"
 #include "server/messages/fields.h"
@@ -18,6 +22,7 @@ namespace meshplan::server {
 namespace {
 
 constexpr const char* kDefaultCluster = "dgx-h100";
+constexpr size_t kMaxNameBytes = 96;
 constexpr int64_t kMaxHbmBytes = int64_t{1} << 50;
 
 absl::StatusOr<std::optional<Run>> ResolveRun(const v1::Run& saved, const v1::Run& given) {
@@ -25,7 +30,8 @@ absl::StatusOr<std::optional<Run>> ResolveRun(const v1::Run& saved, const v1::Ru
   message.MergeFrom(given);
   if (!message.has_tokens()) {
     if (message.ByteSizeLong() == 0) return std::nullopt;
-    return BadInput("run.tokens", "is missing, and a run's other settings need it; give the tokens to train on");
+    return BadInput("run.tokens",
+                    "is missing, and a run's other settings need it; give the tokens to train on");
   }
   const Run run = Read(message);
   RETURN_IF_ERROR(Validate(run));
@@ -67,6 +73,16 @@ absl::StatusOr<Sources> ReadSharedFields(const auto& request, Notes& notes) {
   return sources;
 }
 
+// "Qwen/Qwen3-8B/config.json" and "Qwen3-8B.json" both name "Qwen3-8B".
+std::string NameFromPath(absl::string_view path, const std::string& fallback) {
+  path = absl::StripSuffix(absl::StripSuffix(path, "/config.json"), ".json");
+  const absl::string_view name = path.substr(path.rfind('/') + 1);
+  const bool telling = name != "config" && !FoldName(name).empty() &&
+                       name.size() <= kMaxNameBytes &&
+                       std::ranges::none_of(name, absl::ascii_iscntrl);
+  return telling ? std::string(name) : fallback;
+}
+
 absl::StatusOr<Cluster> ReadCluster(const v1::Cluster& message) {
   if (message.has_name()) return CachedCluster(message.name());
   if (message.has_spec()) return Read(message.spec());
@@ -95,6 +111,14 @@ std::optional<int> Sources::gpus() const {
   return std::nullopt;
 }
 
+absl::Status Sources::MissingGpus(absl::string_view field) const {
+  if (!script || script->gpus_unresolved.empty())
+    return BadInput(field, "is missing; give the number of GPUs");
+  return BadInput(field, absl::StrCat("is missing, as the script's count depends on ",
+                                      Quoted(script->gpus_unresolved),
+                                      "; give the number of GPUs, or set that variable"));
+}
+
 absl::StatusOr<Sources> ReadSources(const v1::EstimateRequest& request, Notes& notes) {
   return ReadSharedFields(request, notes);
 }
@@ -104,13 +128,15 @@ absl::StatusOr<Sources> ReadSources(const v1::SearchRequest& request, Notes& not
 }
 
 absl::StatusOr<Model> ResolveModel(const v1::Model& message, Warnings& warnings) {
-  if (message.has_name()) return CachedModel(message.name());
+  if (message.has_name()) return CatalogModel(message.name());
   if (message.has_spec()) return Read(message.spec());
   if (!message.has_hf_config()) {
     return BadInput("model", "is missing; give a catalog name, a Hugging Face config or a spec");
   }
   ASSIGN_OR_RETURN(const absl::string_view bytes, Contents(message.hf_config(), "model.hf_config"));
-  return ReadHfConfig(bytes, warnings);
+  ASSIGN_OR_RETURN(Model model, ReadHfConfig(bytes, warnings));
+  if (model.name.empty()) model.name = NameFromPath(message.hf_config().name(), model.family);
+  return model;
 }
 
 absl::StatusOr<Hardware> ResolveHardware(const v1::Cluster& message,
@@ -134,9 +160,10 @@ absl::StatusOr<Hardware> ResolveHardware(const v1::Cluster& message,
   if (const auto budget = static_cast<double>(hardware.budget_bytes()); budget > device_bytes) {
     notes.warnings.push_back(
         {"budget_over_device",
-         absl::StrFormat("The budget of %.1f GiB is more than the %.1f GiB that a GPU of %s offers, "
-                         "so a plan that fits it may still run out of memory.",
-                         budget / kGiB, device_bytes / kGiB, Quoted(hardware.cluster.name)),
+         absl::StrFormat(
+             "The budget of %.1f GiB is more than the %.1f GiB that a GPU of %s offers, "
+             "so a plan that fits it may still run out of memory.",
+             budget / kGiB, device_bytes / kGiB, Quoted(hardware.cluster.name)),
          "hbm_bytes"});
   }
   return hardware;

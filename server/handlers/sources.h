@@ -29,7 +29,7 @@ struct Notes {
 // The part that estimates and searches share, read once however many layouts follow from it.
 struct Sources {
   std::optional<Model> model;  // the request's, or else the saved plan's
-  bool model_given = false;  // by the request
+  bool model_given = false;    // by the request
   std::optional<Script> script;
   std::optional<v1::SavedPlan> saved;
   v1::Job job;
@@ -38,6 +38,8 @@ struct Sources {
 
   // What the script or the saved plan runs on.
   std::optional<int> gpus() const;
+  // The error for a count that nothing gives.
+  absl::Status MissingGpus(absl::string_view field) const;
 };
 
 // A cluster, and the memory that a GPU of it may use.

@@ -37,7 +37,8 @@ class StopSignal {
   bool operator()() {
     if (stopped_) return true;
     const double now = seconds();
-    if (now >= limit_seconds_ || (options_.should_stop && polls_.Due(now) && options_.should_stop())) {
+    if (now >= limit_seconds_ ||
+        (options_.should_stop && polls_.Due(now) && options_.should_stop())) {
       stopped_ = true;
     }
     return stopped_;

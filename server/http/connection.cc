@@ -28,7 +28,8 @@ constexpr std::chrono::seconds kPartingTime{1};
 std::string Serialized(const HttpReply& reply, bool with_body, bool keep_alive) {
   const std::string reason(http::obsolete_reason(http::int_to_status(reply.status)));
   std::string bytes = absl::StrCat("HTTP/1.1 ", reply.status, " ", reason, "\r\n");
-  for (const auto& [name, value] : reply.headers) absl::StrAppend(&bytes, name, ": ", value, "\r\n");
+  for (const auto& [name, value] : reply.headers)
+    absl::StrAppend(&bytes, name, ": ", value, "\r\n");
   if (reply.status != 204) absl::StrAppend(&bytes, "Content-Length: ", reply.body.size(), "\r\n");
   absl::StrAppend(&bytes, "Connection: ", keep_alive ? "keep-alive" : "close", "\r\n\r\n");
   if (with_body) bytes += reply.body;
@@ -64,7 +65,8 @@ void Connection::Open(Socket socket, asio::ssl::context* tls, HttpShared& shared
 }
 
 void Connection::CloseOldest(HttpShared& shared) {
-  const auto oldest = std::ranges::find_if(shared.open, [](const auto& one) { return one->state_ != State::kWorking; });
+  const auto oldest = std::ranges::find_if(
+      shared.open, [](const auto& one) { return one->state_ != State::kWorking; });
   if (oldest != shared.open.end()) (*oldest)->Close();
 }
 
@@ -90,7 +92,8 @@ void Connection::AwaitRequest() {
 }
 
 void Connection::Parse() {
-  if (state_ == State::kIdle && input_.size() > 0) Enter(State::kHead, shared_.options.head_timeout);
+  if (state_ == State::kIdle && input_.size() > 0)
+    Enter(State::kHead, shared_.options.head_timeout);
   while (input_.size() > 0 && !parser_->is_done()) {
     error_code error;
     const size_t used = parser_->put(input_.data(), error);
@@ -127,7 +130,8 @@ bool Connection::ScreenHead() {
     return false;
   }
   Enter(State::kBody, shared_.options.body_timeout);
-  if (parser_->is_done() || !absl::EqualsIgnoreCase(head_.header("expect"), "100-continue")) return true;
+  if (parser_->is_done() || !absl::EqualsIgnoreCase(head_.header("expect"), "100-continue"))
+    return true;
   Write("HTTP/1.1 100 Continue\r\n\r\n", &Connection::Parse);
   return false;
 }
@@ -135,24 +139,30 @@ bool Connection::ScreenHead() {
 void Connection::RefuseMalformed(const error_code& error) {
   keep_alive_ = false;
   Router& router = shared_.router;
-  if (error == http::error::body_limit) return Reply(router.Refuse(head_, CheckRequestBytes(SIZE_MAX), 413));
+  if (error == http::error::body_limit)
+    return Reply(router.Refuse(head_, CheckRequestBytes(SIZE_MAX), 413));
   if (error == http::error::header_limit) {
-    const std::string cause = absl::StrCat("has over ", kHeadBytes >> 10, " KiB of headers; send fewer");
+    const std::string cause =
+        absl::StrCat("has over ", kHeadBytes >> 10, " KiB of headers; send fewer");
     return Reply(router.Refuse(head_, BadInput("request", cause), 431));
   }
-  Reply(router.Refuse(head_, BadInput("request", absl::StrCat("is not HTTP/1.1: ", error.message()))));
+  Reply(router.Refuse(head_,
+                      BadInput("request", absl::StrCat("is not HTTP/1.1: ", error.message()))));
 }
 
 void Connection::Dispatch() {
   state_ = State::kWorking;
   timer_.expires_at(asio::steady_timer::time_point::max());
   socket_.async_wait(Socket::wait_read, [self = shared_from_this()](const error_code& error) {
-    if (!error && self->state_ == State::kWorking && PeerHasLeft(self->socket_)) self->abandoned_ = true;
+    if (!error && self->state_ == State::kWorking && PeerHasLeft(self->socket_))
+      self->abandoned_ = true;
   });
   std::string body = boost::beast::buffers_to_string(parser_->release().body().data());
   // The worker hands its reference back, so that sockets are only ever touched by the I/O thread.
-  asio::post(shared_.workers, [self = shared_from_this(), body = std::move(body), io = socket_.get_executor()]() mutable {
-    HttpReply reply = self->shared_.router.Answer(self->head_, body, [&self] { return self->abandoned_.load(); });
+  asio::post(shared_.workers, [self = shared_from_this(), body = std::move(body),
+                               io = socket_.get_executor()]() mutable {
+    HttpReply reply =
+        self->shared_.router.Answer(self->head_, body, [&self] { return self->abandoned_.load(); });
     asio::post(io, [self = std::move(self), reply = std::move(reply)] {
       if (self->state_ != State::kClosed) self->Reply(reply);
     });
@@ -186,10 +196,11 @@ void Connection::Linger() {
   error_code ignored;
   socket_.shutdown(Socket::shutdown_send, ignored);
   input_.clear();
-  socket_.async_read_some(input_.prepare(kReadBytes), [self = shared_from_this()](const error_code& error, size_t) {
-    if (error) return self->Close();
-    self->Linger();
-  });
+  socket_.async_read_some(input_.prepare(kReadBytes),
+                          [self = shared_from_this()](const error_code& error, size_t) {
+                            if (error) return self->Close();
+                            self->Linger();
+                          });
 }
 
 void Connection::Close() {
@@ -211,7 +222,8 @@ void Connection::Read() {
     self->Parse();
   };
   const asio::mutable_buffer room = input_.prepare(kReadBytes);
-  tls_ ? tls_->async_read_some(room, std::move(done)) : socket_.async_read_some(room, std::move(done));
+  tls_ ? tls_->async_read_some(room, std::move(done))
+       : socket_.async_read_some(room, std::move(done));
 }
 
 void Connection::Write(std::string bytes, Step next) {
@@ -221,7 +233,8 @@ void Connection::Write(std::string bytes, Step next) {
   };
   output_ = std::move(bytes);
   const asio::const_buffer all = asio::buffer(output_);
-  tls_ ? asio::async_write(*tls_, all, std::move(done)) : asio::async_write(socket_, all, std::move(done));
+  tls_ ? asio::async_write(*tls_, all, std::move(done))
+       : asio::async_write(socket_, all, std::move(done));
 }
 
 void Connection::Enter(State state, std::chrono::milliseconds timeout) {
@@ -236,7 +249,9 @@ void Connection::Enter(State state, std::chrono::milliseconds timeout) {
 void Connection::Hold(size_t bytes) {
   shared_.buffered_bytes += bytes - std::exchange(held_bytes_, bytes);
   if (shared_.buffered_bytes <= shared_.options.max_buffered_bytes) return;
-  const auto freed = [](const auto& one) { return one->state_ == State::kWorking ? 0 : one->held_bytes_; };
+  const auto freed = [](const auto& one) {
+    return one->state_ == State::kWorking ? 0 : one->held_bytes_;
+  };
   Connection& largest = **std::ranges::max_element(shared_.open, {}, freed);
   if (freed(&largest) > kHeadBytes) largest.Close();
 }

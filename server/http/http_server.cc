@@ -15,7 +15,9 @@ class Listener final : public HttpServer {
  public:
   // With a spare worker or two, a call beyond the service's capacity is refused at once.
   Listener(Service& service, const HttpOptions& options)
-      : options_(options), log_(service.log()), router_(service, options_),
+      : options_(options),
+        log_(service.log()),
+        router_(service, options_),
         workers_(options.admin_only ? 0 : service.capacity() + 2) {}
 
   ~Listener() override {
@@ -33,7 +35,8 @@ class Listener final : public HttpServer {
     if (options_.tls.enabled()) RETURN_IF_ERROR(StartTls());
     Address& address = options_.address;
     try {
-      acceptor_ = {io_, {boost::asio::ip::make_address(address.ip), static_cast<uint16_t>(address.port)}};
+      acceptor_ = {
+          io_, {boost::asio::ip::make_address(address.ip), static_cast<uint16_t>(address.port)}};
       address.port = acceptor_.local_endpoint().port();
     } catch (const boost::system::system_error& error) {
       return absl::UnavailableError(absl::StrCat("cannot listen on ", address.ToString(), ": ",
@@ -73,12 +76,13 @@ class Listener final : public HttpServer {
   }
 
   void Accept() {
-    acceptor_.async_accept([this](const boost::system::error_code& error, Connection::Socket socket) {
-      if (!acceptor_.is_open()) return;
-      if (error) return AcceptLater();
-      Accept();
-      Connection::Open(std::move(socket), tls_ ? tls_->Get().get() : nullptr, shared_);
-    });
+    acceptor_.async_accept(
+        [this](const boost::system::error_code& error, Connection::Socket socket) {
+          if (!acceptor_.is_open()) return;
+          if (error) return AcceptLater();
+          Accept();
+          Connection::Open(std::move(socket), tls_ ? tls_->Get().get() : nullptr, shared_);
+        });
   }
 
   // The usual cause is a lack of file descriptors.
@@ -102,7 +106,8 @@ class Listener final : public HttpServer {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Service& service, const HttpOptions& options) {
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Start(Service& service,
+                                                              const HttpOptions& options) {
   auto listener = std::make_unique<Listener>(service, options);
   RETURN_IF_ERROR(listener->Listen());
   return listener;

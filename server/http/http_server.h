@@ -11,7 +11,8 @@ namespace meshplan::server {
 // Serves from Start until its destruction. Drain the service before that.
 class HttpServer {
  public:
-  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Service& service, const HttpOptions& options);
+  static absl::StatusOr<std::unique_ptr<HttpServer>> Start(Service& service,
+                                                           const HttpOptions& options);
   virtual ~HttpServer() = default;
 
   // With the port that was bound.

@@ -23,7 +23,8 @@ using Json = nlohmann::json;
 std::string Comment(const auto& descriptor) {
   google::protobuf::SourceLocation location;
   descriptor.GetSourceLocation(&location);
-  return absl::StrReplaceAll(absl::StripAsciiWhitespace(location.leading_comments), {{"\n ", "\n"}});
+  return absl::StrReplaceAll(absl::StripAsciiWhitespace(location.leading_comments),
+                             {{"\n ", "\n"}});
 }
 
 // The schemas of the types that have been referred to.
@@ -35,7 +36,8 @@ class Schemas {
   }
 
   Json Body(const google::protobuf::Descriptor& type) {
-    return {{"description", Comment(type)}, {"content", {{"application/json", {{"schema", Refer(type)}}}}}};
+    return {{"description", Comment(type)},
+            {"content", {{"application/json", {{"schema", Refer(type)}}}}}};
   }
 
   const Json& all() const { return schemas_; }
@@ -58,7 +60,8 @@ class Schemas {
       const FieldDescriptor& field = *type.field(i);
       std::string description = Comment(field);
       if (const auto* choice = field.real_containing_oneof()) {
-        absl::StrAppend(&description, "\n\nOne form of `", choice->name(), "`; give one at most. ", Comment(*choice));
+        absl::StrAppend(&description, "\n\nOne form of `", choice->name(), "`; give one at most. ",
+                        Comment(*choice));
       }
       Json& property = properties[field.name()] = OfField(field);
       property["description"] = description;
@@ -68,7 +71,8 @@ class Schemas {
 
   Json OfField(const FieldDescriptor& field) {
     if (field.is_map()) {
-      return {{"type", "object"}, {"additionalProperties", OfValue(*field.message_type()->map_value())}};
+      return {{"type", "object"},
+              {"additionalProperties", OfValue(*field.message_type()->map_value())}};
     }
     if (field.is_repeated()) return {{"type", "array"}, {"items", OfValue(field)}};
     return OfValue(field);
@@ -106,8 +110,10 @@ std::string DescribeApi() {
   const auto& planner = *pool.FindServiceByName("meshplan.v1.Planner");
   const auto& error = *pool.FindMessageTypeByName("meshplan.v1.Error");
 
-  Json api = {{"openapi", "3.1.0"},
-              {"info", {{"title", "meshplan"}, {"version", MESHPLAN_VERSION}, {"description", Comment(planner)}}}};
+  Json api = {
+      {"openapi", "3.1.0"},
+      {"info",
+       {{"title", "meshplan"}, {"version", MESHPLAN_VERSION}, {"description", Comment(planner)}}}};
   Schemas schemas;
   for (int i = 0; i < planner.method_count(); ++i) {
     const google::protobuf::MethodDescriptor& method = *planner.method(i);
@@ -116,7 +122,8 @@ std::string DescribeApi() {
         {"operationId", method.name()},
         {"summary", Comment(method)},
         {"requestBody", schemas.Body(*method.input_type())},
-        {"responses", {{"200", schemas.Body(*method.output_type())}, {"default", schemas.Body(error)}}}};
+        {"responses",
+         {{"200", schemas.Body(*method.output_type())}, {"default", schemas.Body(error)}}}};
   }
   api["components"]["schemas"] = schemas.all();
   api["components"]["securitySchemes"]["token"] = {{"type", "http"}, {"scheme", "bearer"}};

@@ -25,9 +25,10 @@ constexpr const char* kContentPolicy =
 int HttpStatusOf(absl::StatusCode code) {
   using enum absl::StatusCode;
   constexpr std::pair<absl::StatusCode, int> kStatuses[] = {
-      {kInvalidArgument, 400}, {kFailedPrecondition, 400}, {kOutOfRange, 400}, {kUnauthenticated, 401},
-      {kPermissionDenied, 403}, {kNotFound, 404}, {kResourceExhausted, 429}, {kCancelled, 499},
-      {kUnimplemented, 501}, {kUnavailable, 503}, {kDeadlineExceeded, 504}};
+      {kInvalidArgument, 400},   {kFailedPrecondition, 400}, {kOutOfRange, 400},
+      {kUnauthenticated, 401},   {kPermissionDenied, 403},   {kNotFound, 404},
+      {kResourceExhausted, 429}, {kCancelled, 499},          {kUnimplemented, 501},
+      {kUnavailable, 503},       {kDeadlineExceeded, 504}};
   for (const auto& [known, status] : kStatuses) {
     if (known == code) return status;
   }
@@ -36,8 +37,12 @@ int HttpStatusOf(absl::StatusCode code) {
 
 const char* TypeOfFile(absl::string_view name) {
   constexpr std::pair<const char*, const char*> kTypes[] = {
-      {".html", "text/html; charset=utf-8"}, {".js", "text/javascript; charset=utf-8"},
-      {".css", "text/css; charset=utf-8"}, {".svg", "image/svg+xml"}, {".png", "image/png"}, {".json", kJsonType}};
+      {".html", "text/html; charset=utf-8"},
+      {".js", "text/javascript; charset=utf-8"},
+      {".css", "text/css; charset=utf-8"},
+      {".svg", "image/svg+xml"},
+      {".png", "image/png"},
+      {".json", kJsonType}};
   for (const auto& [ending, type] : kTypes) {
     if (absl::EndsWith(name, ending)) return type;
   }
@@ -74,7 +79,8 @@ absl::string_view HttpHead::header(const std::string& name) const {
   return found == headers.end() ? absl::string_view() : found->second;
 }
 
-Router::Router(Service& service, const HttpOptions& options) : service_(service), options_(options) {
+Router::Router(Service& service, const HttpOptions& options)
+    : service_(service), options_(options) {
   for (const Method& method : Methods()) {
     if (!method.streams && !options.admin_only) methods_[HttpPath(method.name)] = &method;
   }
@@ -85,18 +91,22 @@ std::optional<HttpReply> Router::Screen(const HttpHead& head) {
   const absl::string_view origin = head.header("origin");
   // Any web page can point a name of its own at loopback.
   if (!AllowsHost(host)) {
-    return Refuse(head, absl::PermissionDeniedError(absl::StrCat(
-        "this server does not answer to the host ", Quoted(host), "; see its --allow-host")));
+    return Refuse(
+        head, absl::PermissionDeniedError(absl::StrCat("this server does not answer to the host ",
+                                                       Quoted(host), "; see its --allow-host")));
   }
   if (!origin.empty() && !IsSameOrigin(origin, host) && !AllowsOrigin(origin)) {
-    return Refuse(head, absl::PermissionDeniedError(absl::StrCat(
-        "pages from ", Quoted(origin), " may not call this server; see its --allow-origin")));
+    return Refuse(head, absl::PermissionDeniedError(
+                            absl::StrCat("pages from ", Quoted(origin),
+                                         " may not call this server; see its --allow-origin")));
   }
   if (head.verb == "OPTIONS" && AllowsOrigin(origin)) {
-    return Finish(head, {.status = 204,
-                         .headers = {{"Access-Control-Allow-Methods", "GET, POST"},
-                                     {"Access-Control-Allow-Headers", "Authorization, Content-Type, X-Request-Id"},
-                                     {"Access-Control-Max-Age", "600"}}});
+    return Finish(
+        head,
+        {.status = 204,
+         .headers = {{"Access-Control-Allow-Methods", "GET, POST"},
+                     {"Access-Control-Allow-Headers", "Authorization, Content-Type, X-Request-Id"},
+                     {"Access-Control-Max-Age", "600"}}});
   }
   if (methods_.contains(head.path)) return ScreenCall(head);
   return Get(head);
@@ -108,16 +118,20 @@ std::optional<HttpReply> Router::ScreenCall(const HttpHead& head) {
     return Refuse(head, status);
   }
   const absl::string_view type = head.header("content-type");
-  if (!absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(type.substr(0, type.find(';'))), kJsonType)) {
+  if (!absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(type.substr(0, type.find(';'))),
+                              kJsonType)) {
     return Refuse(head, BadInput("Content-Type", "must be application/json"), 415);
   }
-  if (const absl::string_view coding = head.header("content-encoding"); !coding.empty() && coding != "identity") {
-    return Refuse(head, BadInput("Content-Encoding", "is not supported; send the body uncompressed"), 415);
+  if (const absl::string_view coding = head.header("content-encoding");
+      !coding.empty() && coding != "identity") {
+    return Refuse(
+        head, BadInput("Content-Encoding", "is not supported; send the body uncompressed"), 415);
   }
   return std::nullopt;
 }
 
-HttpReply Router::Answer(const HttpHead& head, absl::string_view body, std::function<bool()> is_cancelled) {
+HttpReply Router::Answer(const HttpHead& head, absl::string_view body,
+                         std::function<bool()> is_cancelled) {
   Call call = CallOf(head);
   call.body = body.empty() ? "{}" : body;
   call.is_cancelled = std::move(is_cancelled);
@@ -137,13 +151,15 @@ HttpReply Router::Refuse(const HttpHead& head, const absl::Status& status, int h
 }
 
 HttpReply Router::Get(const HttpHead& head) {
-  const absl::string_view name = head.path == "/" ? "index.html" : absl::StripPrefix(head.path, "/");
+  const absl::string_view name =
+      head.path == "/" ? "index.html" : absl::StripPrefix(head.path, "/");
   const auto file = std::ranges::find(options_.page, name, &EmbeddedFile::name);
   HttpReply reply;
   if (head.path == "/healthz") {
     reply = service_.healthy() ? Content(kTextType, "ok\n") : Content(kTextType, "draining\n", 503);
   } else if (head.path == "/metrics") {
-    const absl::Status status = options_.admin_only ? absl::OkStatus() : service_.Authorize(head.header("authorization"));
+    const absl::Status status =
+        options_.admin_only ? absl::OkStatus() : service_.Authorize(head.header("authorization"));
     if (!status.ok()) return Refuse(head, status);
     reply = Content("text/plain; version=0.0.4; charset=utf-8", service_.MetricsText());
   } else if (head.path == "/v1/openapi.json" && !options_.admin_only) {
@@ -151,8 +167,10 @@ HttpReply Router::Get(const HttpHead& head) {
   } else if (file != options_.page.end()) {
     reply = Content(TypeOfFile(name), std::string(file->contents));
   } else {
-    const char* remedy = options_.admin_only ? "this port has /healthz and /metrics" : "/v1/openapi.json lists the calls";
-    return Refuse(head, absl::NotFoundError(absl::StrCat("nothing is at ", Quoted(head.path), "; ", remedy)));
+    const char* remedy = options_.admin_only ? "this port has /healthz and /metrics"
+                                             : "/v1/openapi.json lists the calls";
+    return Refuse(
+        head, absl::NotFoundError(absl::StrCat("nothing is at ", Quoted(head.path), "; ", remedy)));
   }
   if (head.verb != "GET" && head.verb != "HEAD") return WrongVerb(head, "GET, HEAD");
   service_.log().Write(LogLevel::kDebug, "get", {{"path", head.path}, {"peer", head.peer}});
@@ -160,7 +178,8 @@ HttpReply Router::Get(const HttpHead& head) {
 }
 
 HttpReply Router::WrongVerb(const HttpHead& head, const char* allowed) {
-  HttpReply reply = Refuse(head, absl::InvalidArgumentError(absl::StrCat(head.path, " takes ", allowed)), 405);
+  HttpReply reply =
+      Refuse(head, absl::InvalidArgumentError(absl::StrCat(head.path, " takes ", allowed)), 405);
   reply.headers["Allow"] = allowed;
   return reply;
 }
@@ -191,15 +210,17 @@ Call Router::CallOf(const HttpHead& head) const {
 bool Router::AllowsHost(absl::string_view host) const {
   if (!options_.address.is_local() && options_.allowed_hosts.empty()) return true;
   const std::string name = WithoutPort(host);
-  return IsLoopback(name) || std::ranges::any_of(options_.allowed_hosts, [&](const std::string& allowed) {
+  return IsLoopback(name) ||
+         std::ranges::any_of(options_.allowed_hosts, [&](const std::string& allowed) {
            return absl::EqualsIgnoreCase(WithoutPort(allowed), name);
          });
 }
 
 bool Router::AllowsOrigin(absl::string_view origin) const {
-  return !origin.empty() && std::ranges::any_of(options_.allowed_origins, [&](const std::string& allowed) {
-    return allowed == "*" || absl::EqualsIgnoreCase(absl::StripSuffix(allowed, "/"), origin);
-  });
+  return !origin.empty() &&
+         std::ranges::any_of(options_.allowed_origins, [&](const std::string& allowed) {
+           return allowed == "*" || absl::EqualsIgnoreCase(absl::StripSuffix(allowed, "/"), origin);
+         });
 }
 
 }  // namespace meshplan::server

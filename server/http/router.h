@@ -36,7 +36,8 @@ class Router {
   std::optional<HttpReply> Screen(const HttpHead& head);
 
   // Blocks while the call runs.
-  HttpReply Answer(const HttpHead& head, absl::string_view body, std::function<bool()> is_cancelled);
+  HttpReply Answer(const HttpHead& head, absl::string_view body,
+                   std::function<bool()> is_cancelled);
 
   // Records a request that reached no handler. `http_status` 0: the one that goes with the code.
   HttpReply Refuse(const HttpHead& head, const absl::Status& status, int http_status = 0);

@@ -70,9 +70,9 @@ MaybeFault ValueFault(const Message& message, const FieldDescriptor& field, int 
                                    : get.GetEnumValue(message, &field));
     case FieldDescriptor::CPPTYPE_STRING: {
       std::string scratch;
-      return StringFault(field,
-                         list ? get.GetRepeatedStringReference(message, &field, index, &scratch).size()
-                              : get.GetStringReference(message, &field, &scratch).size());
+      return StringFault(
+          field, list ? get.GetRepeatedStringReference(message, &field, index, &scratch).size()
+                      : get.GetStringReference(message, &field, &scratch).size());
     }
     case FieldDescriptor::CPPTYPE_DOUBLE:
       if (std::isfinite(list ? get.GetRepeatedDouble(message, &field, index)
@@ -144,8 +144,8 @@ absl::Status CheckRequestBytes(size_t bytes) {
 
 absl::Status CheckValueCount(absl::string_view field, size_t values) {
   if (values <= limits::kRequestValues) return absl::OkStatus();
-  return BadInput(field, absl::StrCat("holds over ", limits::kRequestValues,
-                                      " values; send less in one call"));
+  return BadInput(
+      field, absl::StrCat("holds over ", limits::kRequestValues, " values; send less in one call"));
 }
 
 }  // namespace meshplan::server

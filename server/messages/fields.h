@@ -70,18 +70,18 @@ inline void FillWire(const std::map<std::string, std::string>& map, WireMap& wir
 }  // namespace meshplan::server
 
 // A number, an enum, a string, or a list or map of numbers or strings.
-#define FIELD(name)                                                                  \
-  do {                                                                               \
-    if constexpr (ReadOnly<decltype(message)>) {                                     \
-      if constexpr (requires { message.has_##name(); }) {                            \
-        if (!message.has_##name()) break;                                            \
-      }                                                                              \
-      FromWire(message.name(), value.name);                                          \
-    } else if constexpr (requires { message.set_##name(message.name()); }) {         \
+#define FIELD(name)                                                                   \
+  do {                                                                                \
+    if constexpr (ReadOnly<decltype(message)>) {                                      \
+      if constexpr (requires { message.has_##name(); }) {                             \
+        if (!message.has_##name()) break;                                             \
+      }                                                                               \
+      FromWire(message.name(), value.name);                                           \
+    } else if constexpr (requires { message.set_##name(message.name()); }) {          \
       message.set_##name(ToWire<std::decay_t<decltype(message.name())>>(value.name)); \
-    } else {                                                                         \
-      FillWire(value.name, *message.mutable_##name());                               \
-    }                                                                                \
+    } else {                                                                          \
+      FillWire(value.name, *message.mutable_##name());                                \
+    }                                                                                 \
   } while (false)
 
 // A nested message, by its own Copy.

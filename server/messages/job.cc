@@ -115,7 +115,8 @@ absl::StatusOr<int> ReadVersion(absl::string_view text) {
     return BadInput(kField, absl::StrCat(Quoted(text), " is no Megatron core version", remedy));
   }
   if (version < kOldestMegatronVersion || version > kNewestMegatronVersion) {
-    return NotSupported(kField, absl::StrCat("the rules of ", Quoted(text), " are not known", remedy));
+    return NotSupported(kField,
+                        absl::StrCat("the rules of ", Quoted(text), " are not known", remedy));
   }
   return version;
 }

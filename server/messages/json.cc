@@ -94,11 +94,13 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     if (level.type != nullptr) level.field = FindKey(*level.type, name);
     const bool known = level.type != nullptr && level.field != nullptr;
     level.key = known ? level.field->name() : Shortened(name, 64);
-    if (!level.keys.insert(known ? level.key : name).second) return Refuse("is given twice; keep one");
+    if (!level.keys.insert(known ? level.key : name).second)
+      return Refuse("is given twice; keep one");
     if (known || level.type == nullptr || unknown_keys_ == UnknownKeys::kSkip) return true;
     std::vector<std::string> names;
     names.reserve(level.type->field_count());
-    for (int i = 0; i < level.type->field_count(); ++i) names.push_back(level.type->field(i)->name());
+    for (int i = 0; i < level.type->field_count(); ++i)
+      names.push_back(level.type->field(i)->name());
     return Refuse(absl::StrCat("is no field of ", level.type->name(), DidYouMean(name, names)));
   }
 
@@ -154,7 +156,8 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
   bool Open(Level level) {
     if (open_.size() >= limits::kNestingDepth) {
       open_.clear();
-      return Refuse(absl::StrCat("is nested too deeply; keep to ", limits::kNestingDepth, " levels"));
+      return Refuse(
+          absl::StrCat("is nested too deeply; keep to ", limits::kNestingDepth, " levels"));
     }
     open_.push_back(std::move(level));
     return true;
@@ -211,7 +214,7 @@ std::string ToJson(const google::protobuf::Message& message, Spacing spacing) {
   options.add_whitespace = spacing == Spacing::kIndented;
   std::string text;
   // Fails only on types that the API does not use.
-  google::protobuf::util::MessageToJsonString(message, &text, options).IgnoreError();
+  static_cast<void>(google::protobuf::util::MessageToJsonString(message, &text, options));
   return text;
 }
 

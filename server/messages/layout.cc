@@ -61,7 +61,8 @@ void WriteModules(unsigned bits, google::protobuf::RepeatedField<int>& modules) 
 
 absl::Status Overlay(const v1::Recompute& message, absl::string_view field, Recompute& recompute) {
   const uint16_t modules = ModuleBits(message.modules());
-  if (message.method() != v1::RECOMPUTE_METHOD_UNSPECIFIED || modules != 0 || message.has_layers()) {
+  if (message.method() != v1::RECOMPUTE_METHOD_UNSPECIFIED || modules != 0 ||
+      message.has_layers()) {
     // Another form of recompute takes nothing over from the one that it replaces.
     recompute = {.modules = modules};
     if (message.layers() != 0) recompute.method = RecomputeMethod::kBlock;

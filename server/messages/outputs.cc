@@ -12,7 +12,8 @@ namespace {
 
 SAME_ENUM(PassKind::kWeightGrad, PassKind);
 
-constexpr std::array kPartNames = {"weights", "gradients", "optimizer", "activations", "transient", "overhead"};
+constexpr std::array kPartNames = {"weights",     "gradients", "optimizer",
+                                   "activations", "transient", "overhead"};
 static_assert(kPartNames.size() == static_cast<size_t>(MemoryPart::kOverhead) + 1);
 
 void Copy(auto& message, Is<StageMemory> auto& value) {

@@ -38,7 +38,8 @@ bool SocketIsLive(const std::string& path) {
   sockaddr_un address = {.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof(address.sun_path) - 1);
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  const bool live = connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
+  const bool live =
+      connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
   close(probe);
   return live;
 }
@@ -52,20 +53,23 @@ void SetLimits(const Service& service, grpc::ServerBuilder& builder) {
   // Admission bounds the planner's calls. This is for all else, such as idle reflection streams.
   constexpr size_t kBufferBytes = size_t{1} << 30;
   constexpr int kSpareThreads = 512;
-  builder.SetResourceQuota(grpc::ResourceQuota().Resize(kBufferBytes).SetMaxThreads(service.capacity() + kSpareThreads));
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize(kBufferBytes).SetMaxThreads(service.capacity() + kSpareThreads));
   // With SO_REUSEPORT a second server would share the port in silence.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service, const GrpcOptions& options) {
+absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service,
+                                                              const GrpcOptions& options) {
   std::unique_ptr<GrpcServer> self(new GrpcServer);
   Address& address = self->address_ = options.address.value_or(Address());
   const std::string wanted = address.ToString();
   if (options.tls.enabled()) RETURN_IF_ERROR(LoadTls(options.tls).status());
   if (!address.path.empty() && SocketIsLive(address.path)) {
-    return absl::UnavailableError(absl::StrCat("cannot listen on ", wanted, ": it is in use; give another path"));
+    return absl::UnavailableError(
+        absl::StrCat("cannot listen on ", wanted, ": it is in use; give another path"));
   }
 
   grpc::EnableDefaultHealthCheckService(options.address.has_value());
@@ -78,16 +82,19 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service, 
   }
   self->server_ = builder.BuildAndStart();
   if (self->server_ == nullptr) {
-    return absl::UnavailableError(absl::StrCat("cannot listen on ", wanted,
+    return absl::UnavailableError(absl::StrCat(
+        "cannot listen on ", wanted,
         ": it is in use, or not open to this user on this machine; give another address"));
   }
-  if (auto* health = self->server_->GetHealthCheckService()) health->SetServingStatus("meshplan.v1.Planner", true);
+  if (auto* health = self->server_->GetHealthCheckService())
+    health->SetServingStatus("meshplan.v1.Planner", true);
   return self;
 }
 
 GrpcServer::~GrpcServer() {
   // The last replies get a moment to leave; health watches would never end by themselves.
-  if (server_ != nullptr) server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  if (server_ != nullptr)
+    server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
 }
 
 std::shared_ptr<grpc::Channel> GrpcServer::InProcessChannel() {

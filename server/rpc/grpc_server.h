@@ -24,7 +24,8 @@ struct GrpcOptions {
 // Serves from Start until its destruction. Drain the service before that.
 class GrpcServer {
  public:
-  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Service& service, const GrpcOptions& options);
+  static absl::StatusOr<std::unique_ptr<GrpcServer>> Start(Service& service,
+                                                           const GrpcOptions& options);
   ~GrpcServer();
 
   // With the port that was bound.

@@ -44,12 +44,14 @@ grpc::Status ToGrpcStatus(const absl::Status& status) {
     v1::BadRequest fault;
     v1::BadRequest::FieldViolation& violation = *fault.add_field_violations();
     violation.set_field(error.field());
-    violation.set_description(std::string(absl::StripPrefix(error.message(), error.field() + ": ")));
+    violation.set_description(
+        std::string(absl::StripPrefix(error.message(), error.field() + ": ")));
     v1::RpcDetail& detail = *details.add_details();
     detail.set_type_url("type.googleapis.com/google.rpc.BadRequest");
     detail.set_value(fault.SerializeAsString());
   }
-  return {static_cast<grpc::StatusCode>(error.code()), error.message(), details.SerializeAsString()};
+  return {static_cast<grpc::StatusCode>(error.code()), error.message(),
+          details.SerializeAsString()};
 }
 
 // Registers its methods as generated code does, but for bytes. The generated service would parse
@@ -60,16 +62,20 @@ class PlannerService final : public grpc::Service {
     using grpc::internal::RpcMethod;
     using grpc::internal::RpcServiceMethod;
     for (const Method& method : Methods()) {
-      const std::string& path = paths_.emplace_back(absl::StrCat("/meshplan.v1.Planner/", method.name));
-      AddMethod(method.streams ? new RpcServiceMethod(path.c_str(), RpcMethod::SERVER_STREAMING, NewStreamHandler(method))
-                               : new RpcServiceMethod(path.c_str(), RpcMethod::NORMAL_RPC, NewUnaryHandler(method)));
+      const std::string& path =
+          paths_.emplace_back(absl::StrCat("/meshplan.v1.Planner/", method.name));
+      AddMethod(method.streams ? new RpcServiceMethod(path.c_str(), RpcMethod::SERVER_STREAMING,
+                                                      NewStreamHandler(method))
+                               : new RpcServiceMethod(path.c_str(), RpcMethod::NORMAL_RPC,
+                                                      NewUnaryHandler(method)));
     }
   }
 
  private:
   grpc::internal::MethodHandler* NewUnaryHandler(const Method& method) {
     return new grpc::internal::RpcMethodHandler<PlannerService, ByteBuffer, ByteBuffer>(
-        [&method](PlannerService* self, grpc::ServerContext* context, const ByteBuffer* request, ByteBuffer* reply) {
+        [&method](PlannerService* self, grpc::ServerContext* context, const ByteBuffer* request,
+                  ByteBuffer* reply) {
           return self->Answer(method, *context, *request, nullptr, *reply);
         },
         this);
@@ -77,7 +83,8 @@ class PlannerService final : public grpc::Service {
 
   grpc::internal::MethodHandler* NewStreamHandler(const Method& method) {
     return new grpc::internal::ServerStreamingHandler<PlannerService, ByteBuffer, ByteBuffer>(
-        [&method](PlannerService* self, grpc::ServerContext* context, const ByteBuffer* request, ReplyWriter* writer) {
+        [&method](PlannerService* self, grpc::ServerContext* context, const ByteBuffer* request,
+                  ReplyWriter* writer) {
           ByteBuffer last;
           grpc::Status status = self->Answer(method, *context, *request, writer, last);
           if (status.ok()) writer->Write(last);
@@ -95,7 +102,8 @@ class PlannerService final : public grpc::Service {
     Call call = {.method = &method,
                  .transport = "grpc",
                  .id = RequestId(Metadata(context, "x-request-id")),
-                 .peer = absl::StrReplaceAll(context.peer(), {{"ipv4:", ""}, {"ipv6:%5B", "["}, {"%5D", "]"}}),
+                 .peer = absl::StrReplaceAll(context.peer(),
+                                             {{"ipv4:", ""}, {"ipv6:%5B", "["}, {"%5D", "]"}}),
                  .authorization = Metadata(context, "authorization"),
                  .body = {reinterpret_cast<const char*>(body.begin()), body.size()},
                  .deadline_seconds = SecondsUntil(context.deadline()),

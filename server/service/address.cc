@@ -22,11 +22,13 @@ absl::StatusOr<std::string> LookUp(const std::string& host, absl::string_view fi
   std::array<char, NI_MAXHOST> ip{};
   int error = getaddrinfo(host.c_str(), nullptr, nullptr, &found);
   if (error == 0) {
-    error = getnameinfo(found->ai_addr, found->ai_addrlen, ip.data(), ip.size(), nullptr, 0, NI_NUMERICHOST);
+    error = getnameinfo(found->ai_addr, found->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
+                        NI_NUMERICHOST);
     freeaddrinfo(found);
   }
   if (error == 0) return std::string(ip.data());
-  return BadInput(field, absl::StrCat(Quoted(host), ": ", gai_strerror(error), "; give an IP address of this machine"));
+  return BadInput(field, absl::StrCat(Quoted(host), ": ", gai_strerror(error),
+                                      "; give an IP address of this machine"));
 }
 
 }  // namespace
@@ -35,7 +37,8 @@ bool Address::is_local() const { return !path.empty() || IsLoopback(ip); }
 
 std::string Address::ToString() const {
   if (!path.empty()) return absl::StrCat("unix:", path);
-  return absl::StrContains(ip, ':') ? absl::StrCat("[", ip, "]:", port) : absl::StrCat(ip, ":", port);
+  return absl::StrContains(ip, ':') ? absl::StrCat("[", ip, "]:", port)
+                                    : absl::StrCat(ip, ":", port);
 }
 
 absl::StatusOr<Address> ParseAddress(absl::string_view text, absl::string_view field) {
@@ -47,11 +50,14 @@ absl::StatusOr<Address> ParseAddress(absl::string_view text, absl::string_view f
     return BadInput(field, absl::StrCat("a socket's path must have 1 to ", kMaxPath, " bytes"));
   }
   const size_t colon = text.rfind(':');
-  if (colon == 0 || colon == absl::string_view::npos || !absl::SimpleAtoi(text.substr(colon + 1), &address.port) ||
-      address.port < 0 || address.port > UINT16_MAX) {
-    return BadInput(field, absl::StrCat(Quoted(text), " is not HOST:PORT; give one such as 127.0.0.1:50051"));
+  if (colon == 0 || colon == absl::string_view::npos ||
+      !absl::SimpleAtoi(text.substr(colon + 1), &address.port) || address.port < 0 ||
+      address.port > UINT16_MAX) {
+    return BadInput(
+        field, absl::StrCat(Quoted(text), " is not HOST:PORT; give one such as 127.0.0.1:50051"));
   }
-  const absl::string_view host = absl::StripSuffix(absl::StripPrefix(text.substr(0, colon), "["), "]");
+  const absl::string_view host =
+      absl::StripSuffix(absl::StripPrefix(text.substr(0, colon), "["), "]");
   ASSIGN_OR_RETURN(address.ip, LookUp(std::string(host), field));
   return address;
 }

@@ -24,9 +24,10 @@ spdlog::level::level_enum SpdlogLevel(LogLevel level) {
 }
 
 std::string Rendered(absl::string_view text, LogFormat format) {
-  const bool plain = text.size() <= kMaxValueBytes && std::all_of(text.begin(), text.end(), [](char letter) {
-    return absl::ascii_isalnum(letter) || absl::StrContains("._-:/[]", letter);
-  });
+  const bool plain =
+      text.size() <= kMaxValueBytes && std::all_of(text.begin(), text.end(), [](char letter) {
+        return absl::ascii_isalnum(letter) || absl::StrContains("._-:/[]", letter);
+      });
   if (plain) return format == LogFormat::kText ? std::string(text) : absl::StrCat("\"", text, "\"");
   return nlohmann::json(Shortened(text, kMaxValueBytes)).dump(-1, ' ', /*ensure_ascii=*/true);
 }
@@ -38,18 +39,21 @@ Log::Log(std::ostream& out, LogFormat format, LogLevel level)
           "meshplan", std::make_shared<spdlog::sinks::ostream_sink_mt>(out, /*force_flush=*/true))),
       format_(format) {
   logger_->set_level(SpdlogLevel(level));
-  logger_->set_pattern(format == LogFormat::kText ? "%Y-%m-%dT%H:%M:%S.%eZ %l %v"
+  logger_->set_pattern(format == LogFormat::kText
+                           ? "%Y-%m-%dT%H:%M:%S.%eZ %l %v"
                            : R"({"time":"%Y-%m-%dT%H:%M:%S.%eZ","level":"%l","event":%v})",
                        spdlog::pattern_time_type::utc);
 }
 
-void Log::Write(LogLevel level, absl::string_view event, std::initializer_list<LogField> fields) const {
+void Log::Write(LogLevel level, absl::string_view event,
+                std::initializer_list<LogField> fields) const {
   if (logger_ == nullptr || !logger_->should_log(SpdlogLevel(level))) return;
   std::string line = Rendered(event, format_);
   for (const auto& [key, value] : fields) {
     const auto* text = std::get_if<absl::string_view>(&value);
     if (text != nullptr && text->empty()) continue;
-    const std::string shown = text != nullptr ? Rendered(*text, format_) : absl::StrCat(std::get<double>(value));
+    const std::string shown =
+        text != nullptr ? Rendered(*text, format_) : absl::StrCat(std::get<double>(value));
     if (format_ == LogFormat::kText) {
       absl::StrAppend(&line, " ", key, "=", shown);
     } else {

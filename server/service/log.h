@@ -29,7 +29,8 @@ class Log {
   Log(std::ostream& out, LogFormat format, LogLevel level);
 
   // Fields with empty text are left out.
-  void Write(LogLevel level, absl::string_view event, std::initializer_list<LogField> fields = {}) const;
+  void Write(LogLevel level, absl::string_view event,
+             std::initializer_list<LogField> fields = {}) const;
 
  private:
   std::shared_ptr<spdlog::logger> logger_;

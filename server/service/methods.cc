@@ -7,7 +7,8 @@ namespace meshplan::server {
 namespace {
 
 template <class Request>
-absl::StatusOr<std::string> Invoke(absl::string_view bytes, Encoding encoding, const CallOptions& options) {
+absl::StatusOr<std::string> Invoke(absl::string_view bytes, Encoding encoding,
+                                   const CallOptions& options) {
   const bool json = encoding == Encoding::kJson;
   Request request;
   RETURN_IF_ERROR(json ? ParseJson(bytes, "", request) : ParseBinary(bytes, request));

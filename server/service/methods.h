@@ -12,7 +12,8 @@ enum class Encoding { kBinary, kJson };
 // One RPC, from a request's bytes to its reply's.
 struct Method {
   absl::string_view name;  // as in planner.proto
-  absl::StatusOr<std::string> (*invoke)(absl::string_view request, Encoding encoding, const CallOptions& options);
+  absl::StatusOr<std::string> (*invoke)(absl::string_view request, Encoding encoding,
+                                        const CallOptions& options);
   bool is_long = false;  // may take seconds, and so shares the searches' lane
   bool streams = false;
 };

@@ -10,22 +10,25 @@ namespace meshplan::server {
 
 struct Metrics::Families {
   template <class Metric>
-  prometheus::Family<Metric>& Add(prometheus::detail::Builder<Metric> builder, const char* name, const char* help) {
+  prometheus::Family<Metric>& Add(prometheus::detail::Builder<Metric> builder, const char* name,
+                                  const char* help) {
     return builder.Name(name).Help(help).Register(registry);
   }
 
   prometheus::Registry registry;
   prometheus::Family<prometheus::Counter>& requests =
       Add(prometheus::BuildCounter(), "meshplan_requests_total", "Calls answered, by outcome.");
-  prometheus::Family<prometheus::Histogram>& seconds = Add(
-      prometheus::BuildHistogram(), "meshplan_request_seconds", "Time to answer a call, queueing included.");
+  prometheus::Family<prometheus::Histogram>& seconds =
+      Add(prometheus::BuildHistogram(), "meshplan_request_seconds",
+          "Time to answer a call, queueing included.");
   prometheus::Family<prometheus::Gauge>& in_flight =
       Add(prometheus::BuildGauge(), "meshplan_in_flight", "Calls that are running.");
   prometheus::Family<prometheus::Gauge>& queued =
       Add(prometheus::BuildGauge(), "meshplan_queued", "Calls that wait for their turn.");
   prometheus::Family<prometheus::Gauge>& build =
       Add(prometheus::BuildGauge(), "meshplan_build_info", "1, labelled with the release.");
-  prometheus::Histogram::BucketBoundaries buckets = {0.0003, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100};
+  prometheus::Histogram::BucketBoundaries buckets = {0.0003, 0.001, 0.003, 0.01, 0.03, 0.1,
+                                                     0.3,    1,     3,     10,   30,   100};
 };
 
 Metrics::Metrics() : families_(std::make_unique<Families>()) {
@@ -34,7 +37,8 @@ Metrics::Metrics() : families_(std::make_unique<Families>()) {
 
 Metrics::~Metrics() = default;
 
-void Metrics::CountRequest(absl::string_view method, absl::string_view transport, absl::StatusCode code, double seconds) {
+void Metrics::CountRequest(absl::string_view method, absl::string_view transport,
+                           absl::StatusCode code, double seconds) {
   prometheus::Labels labels = {{"method", std::string(method)}};
   families_->seconds.Add(labels, families_->buckets).Observe(seconds);
   labels.emplace("transport", transport);

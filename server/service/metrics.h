@@ -15,7 +15,8 @@ class Metrics {
   Metrics();
   ~Metrics();
 
-  void CountRequest(absl::string_view method, absl::string_view transport, absl::StatusCode code, double seconds);
+  void CountRequest(absl::string_view method, absl::string_view transport, absl::StatusCode code,
+                    double seconds);
   void ObserveLane(absl::string_view name, const Lane& lane);
 
   // In Prometheus's text format.

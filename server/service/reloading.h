@@ -19,7 +19,9 @@ class Reloading {
   using Loader = std::function<absl::StatusOr<Value>()>;
 
   Reloading(Value first, Loader load, Log log)
-      : load_(std::move(load)), log_(std::move(log)), value_(std::make_shared<Value>(std::move(first))) {}
+      : load_(std::move(load)),
+        log_(std::move(log)),
+        value_(std::make_shared<Value>(std::move(first))) {}
 
   std::shared_ptr<Value> Get() {
     const std::scoped_lock lock(mutex_);

@@ -24,8 +24,11 @@ absl::Status Draining() { return absl::UnavailableError("the server is shutting 
 
 std::string RequestId(absl::string_view offered) {
   constexpr size_t kMaxBytes = 64;
-  const auto plain = [](char letter) { return absl::ascii_isalnum(letter) || absl::StrContains("._-", letter); };
-  if (!offered.empty() && offered.size() <= kMaxBytes && std::all_of(offered.begin(), offered.end(), plain)) {
+  const auto plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || absl::StrContains("._-", letter);
+  };
+  if (!offered.empty() && offered.size() <= kMaxBytes &&
+      std::all_of(offered.begin(), offered.end(), plain)) {
     return std::string(offered);
   }
   static std::atomic<uint64_t> next = absl::Uniform<uint64_t>(absl::BitGen());
@@ -38,7 +41,8 @@ Service::Service(const ServiceOptions& options, Log log)
       searches_(options.max_searches, options.max_queued),
       estimates_(options.max_estimates, options.max_queued) {}
 
-absl::StatusOr<std::unique_ptr<Service>> Service::Create(const ServiceOptions& options, const Log& log) {
+absl::StatusOr<std::unique_ptr<Service>> Service::Create(const ServiceOptions& options,
+                                                         const Log& log) {
   std::unique_ptr<Service> service(new Service(options, log));
   if (options.token_file.empty()) return service;
   const auto read = [path = options.token_file] { return Tokens::Read(path); };
@@ -64,15 +68,17 @@ absl::StatusOr<std::string> Service::Admit(const Call& call) {
   Lane& lane = call.method->is_long ? searches_ : estimates_;
   // A call that waited for most of its time would leave none to work in.
   if (!lane.Enter(std::min(kMaxQueueSeconds, call.deadline_seconds / 2))) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "the server is busy with other ", call.method->is_long ? "searches" : "estimates", "; retry after a pause"));
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the server is busy with other ",
+                     call.method->is_long ? "searches" : "estimates", "; retry after a pause"));
   }
   const absl::Cleanup leave = [&lane] { lane.Leave(); };
   try {
     return Run(call);
   } catch (const std::exception& error) {
     log_.Write(LogLevel::kError, "exception", {{"id", call.id}, {"error", error.what()}});
-    return absl::InternalError(absl::StrCat("the server failed; its log has the cause under id ", call.id));
+    return absl::InternalError(
+        absl::StrCat("the server failed; its log has the cause under id ", call.id));
   }
 }
 
@@ -89,7 +95,8 @@ absl::StatusOr<std::string> Service::Run(const Call& call) {
                            .max_seconds = std::min(options_.max_search_seconds, work_seconds),
                            .max_threads = options_.search_threads,
                            .on_progress = call.on_progress});
-  if (call.age.seconds() >= call.deadline_seconds) return absl::DeadlineExceededError("the deadline passed");
+  if (call.age.seconds() >= call.deadline_seconds)
+    return absl::DeadlineExceededError("the deadline passed");
   if (cancelled) return absl::CancelledError("the caller went away");
   // Work that has no partial result, and that a drain cut short, can be done by another replica.
   if (!reply.ok() && uptime_.seconds() >= stop_at_seconds_) return Draining();

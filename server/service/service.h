@@ -58,7 +58,8 @@ std::string RequestId(absl::string_view offered);
 // the metrics. Thread-safe.
 class Service {
  public:
-  static absl::StatusOr<std::unique_ptr<Service>> Create(const ServiceOptions& options, const Log& log);
+  static absl::StatusOr<std::unique_ptr<Service>> Create(const ServiceOptions& options,
+                                                         const Log& log);
 
   // Blocks until the call is answered or refused, and records which.
   absl::StatusOr<std::string> Serve(const Call& call);
@@ -78,7 +79,9 @@ class Service {
   std::string MetricsText();
 
   // The most calls that Serve ever holds at once.
-  int capacity() const { return options_.max_searches + options_.max_estimates + 2 * options_.max_queued; }
+  int capacity() const {
+    return options_.max_searches + options_.max_estimates + 2 * options_.max_queued;
+  }
   const Log& log() const { return log_; }
 
  private:

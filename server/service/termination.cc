@@ -37,7 +37,8 @@ absl::Status CatchTermination() {
 }
 
 void AwaitTermination(bool or_end_of_input) {
-  std::array<pollfd, 2> watched = {{{termination_fd, POLLIN, 0}, {or_end_of_input ? STDIN_FILENO : -1, POLLIN, 0}}};
+  std::array<pollfd, 2> watched = {
+      {{termination_fd, POLLIN, 0}, {or_end_of_input ? STDIN_FILENO : -1, POLLIN, 0}}};
   std::array<char, 512> ignored{};
   while (watched[0].revents == 0) {
     if (poll(watched.data(), watched.size(), -1) <= 0) continue;

@@ -20,7 +20,8 @@ absl::StatusOr<std::string> ReadTextFile(const std::string& path, absl::string_v
     std::fclose(file);
   }
   if (error == 0) return CleanText(bytes);
-  return BadInput(field, absl::StrCat("cannot read ", Quoted(path), ": ", std::generic_category().message(error)));
+  return BadInput(field, absl::StrCat("cannot read ", Quoted(path), ": ",
+                                      std::generic_category().message(error)));
 }
 
 }  // namespace meshplan::server

@@ -2,12 +2,10 @@
 
 #include "core/base/status.h"
 #include "core/cluster/cluster.h"
-#include "core/model/model.h"
 
-// Reading a catalog entry takes longer than an estimate, so each is read once, on first use.
 namespace meshplan::server {
 
-absl::StatusOr<Model> CachedModel(absl::string_view name);
+// CatalogCluster, whose YAML takes longer to read than an estimate, once for each preset in use.
 absl::StatusOr<Cluster> CachedCluster(absl::string_view name);
 
 }  // namespace meshplan::server
