@@ -172,8 +172,9 @@ absl::Status CheckNumbers(const Settings& settings) {
 
 absl::Status CheckSecurity(const Settings& settings) {
   const TlsFiles& tls = settings.tls;
-  if (tls.enabled() && tls.key.empty())
+  if (tls.enabled() && tls.key.empty()) {
     return BadInput("--tls-key", "is missing; give the key of --tls-cert");
+  }
   if (!tls.enabled() && !(tls.key.empty() && tls.client_ca.empty())) {
     return BadInput("--tls-cert", "is missing, and the other TLS settings need it");
   }
@@ -220,8 +221,9 @@ absl::StatusOr<Settings> ReadSettings(const std::vector<std::string>& args) {
   // An unset shell variable must not turn a guard off.
   for (const char* flag : {"--token-file", "--tls-cert", "--tls-key", "--tls-client-ca"}) {
     const CLI::Option& option = *app.get_option(flag);
-    if (!option.empty() && option.results().front().empty())
+    if (!option.empty() && option.results().front().empty()) {
       return BadInput(flag, "is empty; give a file, or leave it out");
+    }
   }
   RETURN_IF_ERROR(ReadRaw(raw, settings));
   RETURN_IF_ERROR(CheckNumbers(settings));

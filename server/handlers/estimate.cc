@@ -105,15 +105,17 @@ absl::StatusOr<v1::EstimateResponse> Handle(const v1::EstimateRequest& request,
 absl::StatusOr<v1::BatchEstimateResponse> Handle(const v1::BatchEstimateRequest& request,
                                                  const CallOptions& options) {
   RETURN_IF_ERROR(CheckKnownFields(request));
-  if (request.requests().empty())
+  if (request.requests().empty()) {
     return BadInput("requests", "is empty; give at least one estimate");
+  }
   RETURN_IF_ERROR(CheckLength("requests", request.requests_size(), limits::kBatchRequests));
 
   StopSignal stopped(options);
   size_t reply_bytes = 0;
   const auto answer = [&](const v1::EstimateRequest& one) -> absl::StatusOr<v1::EstimateResponse> {
-    if (stopped())
+    if (stopped()) {
       return absl::DeadlineExceededError("time ran out before this estimate; send it again");
+    }
     if (reply_bytes > limits::kBatchReplyBytes) {
       return absl::ResourceExhaustedError("the reply is full; send this estimate in another batch");
     }
@@ -150,8 +152,9 @@ absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request,
     warnings.push_back(
         {"does_not_fit", "This layout is estimated to run out of memory.", "layout"});
   }
-  for (const std::string& thing : file.unexpressed)
+  for (const std::string& thing : file.unexpressed) {
     warnings.push_back({"unexpressed", thing, "format"});
+  }
 
   v1::ExportResponse response;
   response.set_text(AsUtf8(file.text));

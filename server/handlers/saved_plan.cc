@@ -34,8 +34,9 @@ absl::StatusOr<v1::SavedPlan> ReadSavedPlan(absl::string_view bytes) {
                                       {"job", saved.has_job()},
                                       {"cluster", saved.has_cluster()},
                                       {"plan.layout", saved.plan().has_layout()}}) {
-    if (!present)
+    if (!present) {
       return BadInput(absl::StrCat("saved_plan.", part), "is missing; save the plan again");
+    }
   }
   return saved;
 }

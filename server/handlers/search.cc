@@ -140,8 +140,9 @@ class SearchReply {
     const Estimate estimate = EstimateLayout(current->job, pool.cluster, current->layout);
     WritePlan(ContextOf(current->job, 0), current->layout, estimate, *response_.mutable_current());
     double fastest = 0;
-    for (const v1::CountResult& count : response_.counts())
+    for (const v1::CountResult& count : response_.counts()) {
       fastest = std::max(fastest, count.tokens_per_second());
+    }
     if (fastest > 0) response_.set_gain_over_current(fastest / estimate.tokens_per_second - 1);
   }
 

@@ -57,8 +57,9 @@ absl::StatusOr<Space> ReadSpace(const v1::Space& message) {
   for (const v1::Recompute& recompute : message.recompute()) {
     RETURN_IF_ERROR(Overlay(recompute, "space.recompute", space.recompute.emplace_back()));
   }
-  for (const v1::Offload& offload : message.offload())
+  for (const v1::Offload& offload : message.offload()) {
     Overlay(offload, space.offload.emplace_back());
+  }
   for (int i = 0; i < message.schedule_size(); ++i) {
     FromWire(message.schedule(i), space.schedule.emplace_back());
   }
@@ -142,8 +143,9 @@ absl::StatusOr<SearchProblem> ResolveProblem(const v1::SearchRequest& request,
   ASSIGN_OR_RETURN(problem.space, ReadSpace(request.space()));
   ASSIGN_OR_RETURN(problem.pools, ResolvePools(request, sources, notes));
   std::set<int> counts;
-  for (const Pool& pool : problem.pools)
+  for (const Pool& pool : problem.pools) {
     counts.insert(pool.gpu_counts.begin(), pool.gpu_counts.end());
+  }
   for (Pool& pool : problem.pools) {
     ASSIGN_OR_RETURN(pool.job, ResolveJob(sources, pool.cluster, *counts.rbegin(), notes));
   }

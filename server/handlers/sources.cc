@@ -112,8 +112,9 @@ std::optional<int> Sources::gpus() const {
 }
 
 absl::Status Sources::MissingGpus(absl::string_view field) const {
-  if (!script || script->gpus_unresolved.empty())
+  if (!script || script->gpus_unresolved.empty()) {
     return BadInput(field, "is missing; give the number of GPUs");
+  }
   return BadInput(field, absl::StrCat("is missing, as the script's count depends on ",
                                       Quoted(script->gpus_unresolved),
                                       "; give the number of GPUs, or set that variable"));

@@ -28,8 +28,9 @@ constexpr std::chrono::seconds kPartingTime{1};
 std::string Serialized(const HttpReply& reply, bool with_body, bool keep_alive) {
   const std::string reason(http::obsolete_reason(http::int_to_status(reply.status)));
   std::string bytes = absl::StrCat("HTTP/1.1 ", reply.status, " ", reason, "\r\n");
-  for (const auto& [name, value] : reply.headers)
+  for (const auto& [name, value] : reply.headers) {
     absl::StrAppend(&bytes, name, ": ", value, "\r\n");
+  }
   if (reply.status != 204) absl::StrAppend(&bytes, "Content-Length: ", reply.body.size(), "\r\n");
   absl::StrAppend(&bytes, "Connection: ", keep_alive ? "keep-alive" : "close", "\r\n\r\n");
   if (with_body) bytes += reply.body;
@@ -92,8 +93,9 @@ void Connection::AwaitRequest() {
 }
 
 void Connection::Parse() {
-  if (state_ == State::kIdle && input_.size() > 0)
+  if (state_ == State::kIdle && input_.size() > 0) {
     Enter(State::kHead, shared_.options.head_timeout);
+  }
   while (input_.size() > 0 && !parser_->is_done()) {
     error_code error;
     const size_t used = parser_->put(input_.data(), error);
@@ -130,8 +132,9 @@ bool Connection::ScreenHead() {
     return false;
   }
   Enter(State::kBody, shared_.options.body_timeout);
-  if (parser_->is_done() || !absl::EqualsIgnoreCase(head_.header("expect"), "100-continue"))
+  if (parser_->is_done() || !absl::EqualsIgnoreCase(head_.header("expect"), "100-continue")) {
     return true;
+  }
   Write("HTTP/1.1 100 Continue\r\n\r\n", &Connection::Parse);
   return false;
 }
@@ -139,8 +142,9 @@ bool Connection::ScreenHead() {
 void Connection::RefuseMalformed(const error_code& error) {
   keep_alive_ = false;
   Router& router = shared_.router;
-  if (error == http::error::body_limit)
+  if (error == http::error::body_limit) {
     return Reply(router.Refuse(head_, CheckRequestBytes(SIZE_MAX), 413));
+  }
   if (error == http::error::header_limit) {
     const std::string cause =
         absl::StrCat("has over ", kHeadBytes >> 10, " KiB of headers; send fewer");
@@ -154,8 +158,9 @@ void Connection::Dispatch() {
   state_ = State::kWorking;
   timer_.expires_at(asio::steady_timer::time_point::max());
   socket_.async_wait(Socket::wait_read, [self = shared_from_this()](const error_code& error) {
-    if (!error && self->state_ == State::kWorking && PeerHasLeft(self->socket_))
+    if (!error && self->state_ == State::kWorking && PeerHasLeft(self->socket_)) {
       self->abandoned_ = true;
+    }
   });
   std::string body = boost::beast::buffers_to_string(parser_->release().body().data());
   // The worker hands its reference back, so that sockets are only ever touched by the I/O thread.

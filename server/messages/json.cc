@@ -1,6 +1,7 @@
 #include "server/messages/json.h"
 
 #include <cmath>
+#include <map>
 #include <set>
 #include <vector>
 
@@ -57,7 +58,10 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
 
   const absl::Status& status() const { return status_; }
 
-  bool null() override { return Count(); }
+  // For a field it means "not set".
+  bool null() override {
+    return !open_.empty() && open_.back().type != nullptr ? Count() : Scalar(false);
+  }
   bool boolean(bool /*value*/) override { return Scalar(Wants(FieldDescriptor::CPPTYPE_BOOL)); }
   bool number_integer(int64_t value) override { return Number(static_cast<double>(value)); }
   bool number_unsigned(uint64_t value) override { return Number(static_cast<double>(value)); }
@@ -78,7 +82,7 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     if (field == nullptr) return Open({});
     if (field->is_map()) return Open({.field = field->message_type()->map_value()});
     if (WantsList() || field->message_type() == nullptr) return WrongType();
-    return Open({.type = field->message_type()});
+    return Choose() && Open({.type = field->message_type()});
   }
 
   bool start_array(size_t /*size*/) override {
@@ -94,13 +98,15 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     if (level.type != nullptr) level.field = FindKey(*level.type, name);
     const bool known = level.type != nullptr && level.field != nullptr;
     level.key = known ? level.field->name() : Shortened(name, 64);
-    if (!level.keys.insert(known ? level.key : name).second)
+    if (!level.keys.insert(known ? level.key : name).second) {
       return Refuse("is given twice; keep one");
+    }
     if (known || level.type == nullptr || unknown_keys_ == UnknownKeys::kSkip) return true;
     std::vector<std::string> names;
     names.reserve(level.type->field_count());
-    for (int i = 0; i < level.type->field_count(); ++i)
+    for (int i = 0; i < level.type->field_count(); ++i) {
       names.push_back(level.type->field(i)->name());
+    }
     return Refuse(absl::StrCat("is no field of ", level.type->name(), DidYouMean(name, names)));
   }
 
@@ -119,6 +125,7 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     int index = 0;
     std::string key;
     std::set<std::string> keys;
+    std::map<const google::protobuf::OneofDescriptor*, const FieldDescriptor*> chosen;
   };
 
   const FieldDescriptor* Expected() const { return open_.empty() ? nullptr : open_.back().field; }
@@ -144,7 +151,16 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
   bool Scalar(bool suits) {
     if (open_.empty()) return WrongType();
     const bool checked = Expected() != nullptr && unknown_keys_ == UnknownKeys::kRefuse;
-    return checked && (!suits || WantsList()) ? WrongType() : Count();
+    return checked && (!suits || WantsList()) ? WrongType() : Choose() && Count();
+  }
+
+  // Notes which field of a oneof is set.
+  bool Choose() {
+    const FieldDescriptor* field = Expected();
+    if (field == nullptr || field->real_containing_oneof() == nullptr) return true;
+    const auto [first, is_first] = open_.back().chosen.emplace(field->containing_oneof(), field);
+    return is_first ||
+           Refuse(absl::StrCat("cannot stand beside ", first->second->name(), "; keep one"));
   }
 
   bool Count() {

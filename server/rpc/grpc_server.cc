@@ -86,15 +86,17 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service,
         "cannot listen on ", wanted,
         ": it is in use, or not open to this user on this machine; give another address"));
   }
-  if (auto* health = self->server_->GetHealthCheckService())
+  if (auto* health = self->server_->GetHealthCheckService()) {
     health->SetServingStatus("meshplan.v1.Planner", true);
+  }
   return self;
 }
 
 GrpcServer::~GrpcServer() {
   // The last replies get a moment to leave; health watches would never end by themselves.
-  if (server_ != nullptr)
+  if (server_ != nullptr) {
     server_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1));
+  }
 }
 
 std::shared_ptr<grpc::Channel> GrpcServer::InProcessChannel() {

@@ -95,8 +95,9 @@ absl::StatusOr<std::string> Service::Run(const Call& call) {
                            .max_seconds = std::min(options_.max_search_seconds, work_seconds),
                            .max_threads = options_.search_threads,
                            .on_progress = call.on_progress});
-  if (call.age.seconds() >= call.deadline_seconds)
+  if (call.age.seconds() >= call.deadline_seconds) {
     return absl::DeadlineExceededError("the deadline passed");
+  }
   if (cancelled) return absl::CancelledError("the caller went away");
   // Work that has no partial result, and that a drain cut short, can be done by another replica.
   if (!reply.ok() && uptime_.seconds() >= stop_at_seconds_) return Draining();

@@ -40,8 +40,9 @@ absl::Status Tokens::Check(absl::string_view authorization) const {
   }
   const Digest given = Hash(absl::StripAsciiWhitespace(authorization.substr(kScheme.size())));
   bool known = false;
-  for (const Digest& digest : digests_)
+  for (const Digest& digest : digests_) {
     known |= CRYPTO_memcmp(digest.data(), given.data(), given.size()) == 0;
+  }
   if (known) return absl::OkStatus();
   return absl::UnauthenticatedError(
       "this server does not know the token; ask its operator for one");
