@@ -124,7 +124,10 @@ Fate FateOf(const Op& op, const Variant& variant) {
 
 ShardingCosts::ShardingCosts(const Job& job, const Cluster& cluster, const Sharding& sharding,
                              int gpus, const ShardingCosts* sibling)
-    : job_(job), cluster_(cluster), units_(kEndUnits + job.model.kinds.size()) {
+    : job_(job),
+      cluster_(cluster),
+      units_(kEndUnits + job.model.kinds.size()),
+      folded_(units_.size()) {
   const BlockTimer timer(job, cluster, sharding, gpus);
   const auto make = [&](size_t expected_ops, const auto& write) {
     Ops ops;
@@ -170,10 +173,10 @@ void ShardingCosts::Attach(int unit, int half, int slot, std::shared_ptr<const B
 const UnitCost& ShardingCosts::Cost(int unit, const Variant& variant) {
   // Only layers have variants.
   const Variant wanted = unit < kEndUnits ? Variant{} : variant;
-  for (const Folded& folded : folded_) {
-    if (folded.unit == unit && folded.variant == wanted) return folded.cost;
+  for (const Folded& folded : folded_[unit]) {
+    if (folded.variant == wanted) return folded.cost;
   }
-  UnitCost& cost = folded_.emplace_back(Folded{unit, wanted}).cost;
+  UnitCost& cost = folded_[unit].emplace_front(Folded{wanted}).cost;
   FoldMemory(units_[unit], wanted, cost);
   FoldTime(units_[unit], wanted, cluster_, cost);
   return cost;

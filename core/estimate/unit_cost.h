@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <forward_list>
 #include <memory>
 #include <vector>
 
@@ -65,7 +65,6 @@ class ShardingCosts {
 
  private:
   struct Folded {
-    int unit;
     Variant variant;
     UnitCost cost;
   };
@@ -80,7 +79,7 @@ class ShardingCosts {
   const Cluster& cluster_;
   std::vector<UnitBlocks> units_;
   std::array<double, kSlots> workspace_bytes_ = {};
-  std::deque<Folded> folded_;
+  std::vector<std::forward_list<Folded>> folded_;  // by unit
 };
 
 }  // namespace meshplan

@@ -76,10 +76,6 @@ void Appraiser::SetPipeline(const Branch& branch) {
 
 Point Appraiser::PipelineBound() const { return PointOf(bounds_.OfAnySplit(pipeline_->mean())); }
 
-Point Appraiser::SplitBound(const SplitSketch& split) const {
-  return PointOf(bounds_.OfSplit(split));
-}
-
 void Appraiser::SetLayout(const Branch& branch) {
   Apply(branch);
   layout_.chunk_layers = *pipeline_->choice().splits[branch.split];

@@ -28,7 +28,13 @@ class Appraiser {
   void SetPipeline(const Branch& branch);
   Point PipelineBound() const;
   const std::vector<SplitSketch>& splits() const { return pipeline_->Splits(layout_); }
-  Point SplitBound(const SplitSketch& split) const;
+
+  // Gives up, with a looser bound, as soon as one is not `wanted`.
+  template <class Predicate>
+  Point SplitBound(const SplitSketch& split, Predicate wanted) const {
+    return PointOf(
+        bounds_.OfSplit(split, [&](const StepBound& bound) { return wanted(PointOf(bound)); }));
+  }
 
   // Moves to the branch's layout.
   void SetLayout(const Branch& branch);

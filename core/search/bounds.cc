@@ -134,12 +134,13 @@ StepBound Bounds::OfAnySplit(const MeanRank& mean) const {
                     plain_held * plain_->kept_bytes);
 }
 
-StepBound Bounds::OfSplit(const SplitSketch& sketch) const {
+StepBound Bounds::OfSplit(const SplitSketch& sketch,
+                          absl::FunctionRef<bool(const StepBound&)> wanted) const {
   const Layout& layout = *layout_;
   const double sends = layout.vpp * mesh_->SendPassSeconds(overlap_);
   double pipeline_seconds = 0;
   double tail_seconds = 0;
-  double bytes = 0;
+  StepBound bound;
   for (const RankSketch& rank : sketch) {
     ChunkTime work = {sends, sends};
     ChunkTime fill;
@@ -166,10 +167,12 @@ StepBound Bounds::OfSplit(const SplitSketch& sketch) const {
                               FillSeconds(fill.forward_seconds, fill.backward_seconds, rank.rank));
     tail_seconds = std::max(tail_seconds,
                             mesh_->DpSeconds(step, work, layout, overlap_) + step.update_seconds);
-    bytes =
-        std::max(bytes, mesh_->RequiredBytes(step.state_bytes, workspaces, layout.vpp, peak_bytes));
+    bound = {mesh_->StepSeconds(pipeline_seconds, tail_seconds),
+             std::max(bound.bytes,
+                      mesh_->RequiredBytes(step.state_bytes, workspaces, layout.vpp, peak_bytes))};
+    if (!wanted(bound)) break;
   }
-  return {mesh_->StepSeconds(pipeline_seconds, tail_seconds), bytes};
+  return bound;
 }
 
 }  // namespace meshplan

@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "core/estimate/mesh_costs.h"
 #include "core/search/shared_costs.h"
 
@@ -32,8 +33,9 @@ class Bounds {
   // Of any split: no rank can do better than the mean rank.
   StepBound OfAnySplit(const MeanRank& mean) const;
 
-  // Of one split: a few of its ranks.
-  StepBound OfSplit(const SplitSketch& sketch) const;
+  // Of one split: a few of its ranks, taken for as long as the bound is `wanted`.
+  StepBound OfSplit(const SplitSketch& sketch,
+                    absl::FunctionRef<bool(const StepBound&)> wanted) const;
 
  private:
   // The layers' loads under one variant.

@@ -108,10 +108,11 @@ std::vector<int> PinsOr(std::vector<int> pins, std::vector<int> defaults) {
 
 std::vector<int> Divisors(int value, int most) {
   std::vector<int> divisors;
-  for (int i = 1; i <= std::min(value, most); ++i) {
-    if (value % i == 0) divisors.push_back(i);
+  for (int i = 1; i <= value / i; ++i) {
+    if (value % i == 0) divisors.insert(divisors.end(), {i, value / i});
   }
-  return divisors;
+  std::erase_if(divisors, [most](int divisor) { return divisor > most; });
+  return Distinct(std::move(divisors));
 }
 
 std::vector<Sharding> ShardingChoices(const Job& job, const Space& space) {

@@ -34,7 +34,7 @@ int MeshSearch::Explore(const Mesh& mesh, const Point& bound) {
     const Node node = Pop();
     if (!Wants(node.bound)) continue;
     if (node.depth == Depth::kPipeline) {
-      PushSplits(node.branch);
+      PushSplits(node);
     } else if (Evaluate(node.branch)) {
       ++replays;
     }
@@ -66,11 +66,17 @@ void MeshSearch::PushPipelines() {
   }
 }
 
-void MeshSearch::PushSplits(Branch branch) {
+void MeshSearch::PushSplits(const Node& pipeline) {
+  Branch branch = pipeline.branch;
   if (!appraiser_.AllowsRecompute(branch.recompute)) return;
   appraiser_.SetPipeline(branch);
+  const auto tightened = [&](const Point& bound) {
+    return Point{std::max(bound.sample_seconds, pipeline.bound.sample_seconds),
+                 std::max(bound.bytes, pipeline.bound.bytes)};
+  };
+  const auto wanted = [&](const Point& bound) { return Wants(tightened(bound)); };
   for (const SplitSketch& split : appraiser_.splits()) {
-    Push({appraiser_.SplitBound(split), branch, Depth::kSplit});
+    Push({tightened(appraiser_.SplitBound(split, wanted)), branch, Depth::kSplit});
     ++branch.split;
   }
 }

@@ -61,7 +61,7 @@ class MeshSearch {
   Node Pop();
 
   void PushPipelines();
-  void PushSplits(Branch branch);
+  void PushSplits(const Node& pipeline);
   bool Evaluate(const Branch& branch);
 
   const PoolSpace& space_;

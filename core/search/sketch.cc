@@ -3,23 +3,25 @@
 #include <algorithm>
 #include <functional>
 #include <limits>
+#include <numeric>
+
+#include "core/estimate/schedule.h"
 
 namespace meshplan {
 namespace {
 
-// Both ends, and the first and last of those between them that hold the most layers.
-std::vector<int> TellingRanks(const Layout& layout) {
-  std::vector<int> layers(layout.pp);
-  for (int chunk = 0; chunk < layout.chunks(); ++chunk) {
-    layers[layout.rank_of_chunk(chunk)] += layout.chunk_layers[chunk];
+// Both ends, and the first and last of those between them that hold the most layers. Ascending.
+std::vector<int> TellingRanks(const PipelineShape& shape, const Split& split) {
+  std::vector<int> ranks = {0, 0, 0, shape.pp - 1};
+  int most_layers = -1;
+  for (int rank = 1; rank < shape.pp - 1; ++rank) {
+    int layers = 0;
+    for (int round = 0; round < shape.vpp; ++round)
+      layers += split[ChunkOfRank(shape, rank, round)];
+    if (layers > most_layers) ranks[1] = rank;
+    if (layers >= most_layers) ranks[2] = rank;
+    most_layers = std::max(most_layers, layers);
   }
-  int first = 0;
-  int last = 0;
-  for (int rank = 1; rank < layout.pp - 1; ++rank) {
-    if (first == 0 || layers[rank] > layers[first]) first = rank;
-    if (layers[rank] == layers[first]) last = rank;
-  }
-  std::vector<int> ranks = {0, first, last, layout.pp - 1};
   ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
   return ranks;
 }
@@ -34,10 +36,10 @@ Term& TermOf(const Use& use, std::vector<Term>& terms) {
 }  // namespace
 
 PipelineSketch::PipelineSketch(const Units& units, int pp, const PipelineChoice& choice)
-    : units_(units), pp_(pp), choice_(choice) {
+    : units_(units), shape_{choice.schedule, pp, choice.vpp, 2 * pp, pp}, choice_(choice) {
   if (choice.splits.empty()) return;
   const int chunks = pp * choice.vpp;
-  const Pipeline pipeline({choice.schedule, pp, choice.vpp, 2 * pp, pp});
+  const Pipeline pipeline(shape_);
   const std::vector<ChunkMemory> one_byte_each(chunks, {.kept_bytes = 1});
   in_flight_.resize(chunks);
   for (int rank = 0; rank < pp; ++rank) {
@@ -62,26 +64,38 @@ PipelineSketch::PipelineSketch(const Units& units, int pp, const PipelineChoice&
   mean_.deepest = std::ranges::max(in_flight_);
 }
 
-RankSketch PipelineSketch::SketchRank(const Layout& layout, int rank) const {
-  RankSketch sketch = {.rank = rank};
-  sketch.terms.reserve(units_.count());
-  for (int chunk = 0, first_layer = 0; chunk < layout.chunks();
-       first_layer += layout.chunk_layers[chunk++]) {
-    if (chunk < rank) {
-      units_.ForEachUse(layout, chunk, first_layer,
-                        [&](const Use& use) { TermOf(use, sketch.terms).fill += use.passes; });
-    } else if (layout.rank_of_chunk(chunk) == rank) {
-      sketch.deepest = std::max(sketch.deepest, in_flight_[chunk]);
-      units_.ForEachUse(layout, chunk, first_layer, [&](const Use& use) {
-        Term& term = TermOf(use, sketch.terms);
-        term.passes += use.passes;
-        term.copies += use.copies;
-        // How much of a distributed input is kept depends on the mesh.
-        if (use.unit != kCheckpointUnit || !layout.recompute.distribute_inputs) {
-          term.held += use.passes * in_flight_[chunk];
-        }
-        if (chunk == backward_chunks_[rank]) sketch.running = use;
-      });
+void PipelineSketch::AddChunk(const Layout& layout, int chunk, int first_layer,
+                              RankSketch& sketch) const {
+  sketch.deepest = std::max(sketch.deepest, in_flight_[chunk]);
+  units_.ForEachUse(layout, chunk, first_layer, [&](const Use& use) {
+    Term& term = TermOf(use, sketch.terms);
+    term.passes += use.passes;
+    term.copies += use.copies;
+    // How much of a distributed input is kept depends on the mesh.
+    if (use.unit != kCheckpointUnit || !layout.recompute.distribute_inputs) {
+      term.held += use.passes * in_flight_[chunk];
+    }
+    if (chunk == backward_chunks_[sketch.rank]) sketch.running = use;
+  });
+}
+
+SplitSketch PipelineSketch::SketchSplit(const Layout& layout) const {
+  const Split& split = layout.chunk_layers;
+  std::vector<int> first_layers(split.size());
+  std::exclusive_scan(split.begin(), split.end(), first_layers.begin(), 0);
+
+  SplitSketch sketch;
+  std::vector<Term> fill;
+  int filled = 0;
+  for (const int rank : TellingRanks(shape_, split)) {
+    for (; filled < rank; ++filled) {
+      units_.ForEachUse(layout, filled, first_layers[filled],
+                        [&](const Use& use) { TermOf(use, fill).fill += use.passes; });
+    }
+    sketch.push_back({.rank = rank, .terms = fill});
+    for (int round = 0; round < shape_.vpp; ++round) {
+      const int chunk = ChunkOfRank(shape_, rank, round);
+      AddChunk(layout, chunk, first_layers[chunk], sketch.back());
     }
   }
   return sketch;
@@ -94,12 +108,11 @@ const std::vector<SplitSketch>& PipelineSketch::Splits(const Layout& layout) con
   std::vector<SplitSketch>& sketches = splits_[{recompute, layout.offload.activation_layers}];
   if (!sketches.empty()) return sketches;
 
-  Layout sketched = {.pp = pp_, .recompute = recompute, .offload = layout.offload};
+  Layout sketched = {.pp = shape_.pp, .recompute = recompute, .offload = layout.offload};
   PoolSpace::Apply(choice_, sketched);
   for (const Split* split : choice_.splits) {
     sketched.chunk_layers = *split;
-    SplitSketch& sketch = sketches.emplace_back();
-    for (const int rank : TellingRanks(sketched)) sketch.push_back(SketchRank(sketched, rank));
+    sketches.push_back(SketchSplit(sketched));
   }
   return sketches;
 }

@@ -56,10 +56,11 @@ class PipelineSketch {
   const std::vector<SplitSketch>& Splits(const Layout& layout) const;
 
  private:
-  RankSketch SketchRank(const Layout& layout, int rank) const;
+  SplitSketch SketchSplit(const Layout& layout) const;
+  void AddChunk(const Layout& layout, int chunk, int first_layer, RankSketch& sketch) const;
 
   const Units& units_;
-  int pp_;
+  PipelineShape shape_;  // of a step long enough to fill the pipeline
   const PipelineChoice& choice_;
   std::vector<int> in_flight_;        // by chunk, when its rank has the most in a long step
   std::vector<int> backward_chunks_;  // by rank: whose backward pass starts then, or -1

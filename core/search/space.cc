@@ -199,7 +199,8 @@ const std::vector<Split>& PoolSpace::Splits(int chunks) const {
 
 PipelineChoice PoolSpace::MakePipeline(Schedule schedule, int pp, int vpp) const {
   PipelineChoice pipeline = {.schedule = schedule, .vpp = vpp};
-  if (pp * vpp > limits::kChunks) return pipeline;
+  const bool v_shaped = schedule != Schedule::kDualPipe || vpp == 2;
+  if (pp * vpp > limits::kChunks || !v_shaped) return pipeline;  // its chunks have no ranks
   Layout layout = {.gpus = pp, .pp = pp};
   Apply(pipeline, layout);
   int longest_chunk = 1;

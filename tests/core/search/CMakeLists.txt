@@ -1,0 +1,1 @@
+meshplan_test(search meshplan_search)

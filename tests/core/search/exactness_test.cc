@@ -1,0 +1,169 @@
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "core/search/appraiser.h"
+#include "core/search/count_search.h"
+#include "core/search/search.h"
+#include "tests/core/search/random_problem.h"
+
+namespace meshplan {
+namespace {
+
+auto Identity(const Plan& plan) {
+  return std::tuple(plan.pool, plan.global_batch_size, plan.layout, plan.pareto_rank,
+                    plan.estimate.step_seconds, plan.estimate.required_bytes);
+}
+
+bool SamePlan(const Plan& a, const Plan& b) { return Identity(a) == Identity(b); }
+
+bool SameCount(const CountResult& a, const CountResult& b) {
+  return a.outcome == b.outcome && a.reason == b.reason && a.plan_index == b.plan_index &&
+         (!a.fastest || SamePlan(*a.fastest, *b.fastest));
+}
+
+// Calls `visit(appraiser, mesh, branch)` for each layout of a count, with the mesh set.
+template <class Visit>
+void ForEachLayout(const PoolSearch& pool, int gpus, Visit visit) {
+  Appraiser appraiser(pool.costs, gpus);
+  const int shardings = static_cast<int>(pool.space.shardings().size());
+  for (const Mesh& mesh : pool.space.ListMeshes(gpus, 0, shardings).meshes) {
+    appraiser.SetMesh(mesh);
+    const std::vector<PipelineChoice>& pipelines = pool.space.Pipelines(mesh.pp);
+    for (int pipeline = 0; pipeline < std::ssize(pipelines); ++pipeline) {
+      for (int recompute = 0; recompute < pipelines[pipeline].recomputes; ++recompute) {
+        if (!appraiser.AllowsRecompute(recompute) || !appraiser.AllowsPipeline(pipeline)) continue;
+        for (int split = 0; split < std::ssize(pipelines[pipeline].splits); ++split) {
+          visit(appraiser, mesh, Branch{recompute, pipeline, split});
+        }
+      }
+    }
+  }
+}
+
+Job WithBatch(Job job, int global_batch_size) {
+  job.global_batch_size = global_batch_size;
+  return job;
+}
+
+TEST(Exactness, PrunedEqualsExhaustiveInEveryViewOnAnyThreads) {
+  int with_plans = 0;
+  int with_misses = 0;
+  for (int seed = 0; seed < 100; ++seed) {
+    SearchProblem problem = RandomProblem(seed);
+    problem.objective = static_cast<Objective>(seed % 3);
+    for (const View view : {View::kShortlist, View::kFront, View::kPerCount}) {
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", view " << static_cast<int>(view));
+      problem.view = view;
+      problem.exhaustive = true;
+      const absl::StatusOr<SearchResult> expected = Search(problem);
+      problem.exhaustive = false;
+      for (const int threads : {1, 0}) {
+        const absl::StatusOr<SearchResult> pruned = Search(problem, {.max_threads = threads});
+        ASSERT_EQ(pruned.status(), expected.status());
+        if (!pruned.ok()) continue;
+        ASSERT_EQ(pruned->space, expected->space);
+        ASSERT_TRUE(std::ranges::equal(pruned->plans, expected->plans, SamePlan));
+        ASSERT_TRUE(std::ranges::equal(pruned->counts, expected->counts, SameCount));
+        ASSERT_EQ(pruned->nearest_miss.has_value(), expected->nearest_miss.has_value());
+        if (pruned->nearest_miss) {
+          ASSERT_TRUE(SamePlan(pruned->nearest_miss->plan, expected->nearest_miss->plan));
+        }
+        ++(pruned->nearest_miss ? with_misses : with_plans);
+      }
+    }
+  }
+  EXPECT_GT(with_plans, 300);
+  EXPECT_GT(with_misses, 0);
+}
+
+TEST(Exactness, NoBoundExceedsTheEstimate) {
+  int64_t checked = 0;
+  for (int seed = 100; seed < 250; ++seed) {
+    const SearchProblem problem = RandomProblem(seed);
+    const PoolSearch pool(problem, 0);
+    ForEachLayout(pool, problem.pools[0].gpu_counts.back(),
+                  [&](Appraiser& appraiser, const Mesh&, const Branch& branch) {
+                    if (HasFailure()) return;
+                    const Point of_mesh = appraiser.MeshBound();
+                    appraiser.SetPipeline(branch);
+                    const Point of_pipeline = appraiser.PipelineBound();
+                    const Point of_split = appraiser.SplitBound(appraiser.splits()[branch.split],
+                                                                [](const Point&) { return true; });
+                    appraiser.SetLayout(branch);
+                    const Point of_layout = appraiser.LayoutBound();
+                    const Point exact = {appraiser.SampleSeconds(), of_layout.bytes};
+                    EXPECT_TRUE(of_mesh.NoWorseThan(exact)) << seed;
+                    EXPECT_TRUE(of_pipeline.NoWorseThan(exact)) << seed;
+                    EXPECT_TRUE(of_split.NoWorseThan(exact)) << seed;
+                    EXPECT_TRUE(of_layout.NoWorseThan(exact)) << seed;
+                    ++checked;
+                  });
+  }
+  EXPECT_GT(checked, 100'000);
+}
+
+// The reference shares only the list of layouts with the search.
+TEST(Exactness, FrontIsThatOfEstimatingEveryLayoutOneByOne) {
+  for (int seed = 300; seed < 320; ++seed) {
+    SearchProblem problem = RandomProblem(seed);
+    problem.view = View::kFront;
+    problem.space.try_offload = false;
+    problem.pools.resize(1);
+    Pool& pool = problem.pools[0];
+    pool.gpu_counts.resize(1);
+
+    const PoolSearch search(problem, 0);
+    std::set<Point> fitting;
+    int64_t space = 0;
+    ForEachLayout(search, pool.gpu_counts[0], [&](Appraiser&, const Mesh& mesh, Branch branch) {
+      const Job job = WithBatch(pool.job, mesh.global_batch_size);
+      const Layout layout = search.space.LayoutOf(pool.gpu_counts[0], mesh, branch);
+      Warnings warnings;
+      if (CheckJob(job, pool.cluster, false, warnings).ok()) {
+        ASSERT_EQ(CheckLayout(job, pool.cluster, layout, false, warnings), absl::OkStatus());
+      }
+      const Estimate estimate = EstimateLayout(job, pool.cluster, layout);
+      if (estimate.required_bytes <= pool.budget_bytes) {
+        fitting.insert({estimate.step_seconds / job.global_batch_size, estimate.required_bytes});
+      }
+      ++space;
+    });
+    std::vector<Point> front;
+    for (const Point& point : fitting) {
+      if (front.empty() || point.bytes < front.back().bytes) front.push_back(point);
+    }
+
+    const SearchResult result = Search(problem).value_or(SearchResult());
+    std::vector<Point> found;
+    for (const Plan& plan : result.plans) {
+      found.push_back(
+          {plan.estimate.step_seconds / plan.global_batch_size, plan.estimate.required_bytes});
+    }
+    EXPECT_EQ(result.space, space) << seed;
+    EXPECT_EQ(found, front) << seed;
+  }
+}
+
+TEST(Exactness, ALargerBudgetIsNeverSlower) {
+  int improvements = 0;
+  for (int seed = 400; seed < 440; ++seed) {
+    SearchProblem problem = RandomProblem(seed);
+    problem.find_nearest_miss = false;
+    double best_rate = 0;
+    for (int round = 0; round < 4; ++round) {
+      const SearchResult result = Search(problem).value_or(SearchResult());
+      const double rate = result.plans.empty() ? 0 : result.plans[0].estimate.tokens_per_second;
+      EXPECT_GE(rate * (1 + 1e-12), best_rate) << seed;
+      improvements += round > 0 && rate > best_rate ? 1 : 0;
+      best_rate = rate;
+      for (Pool& pool : problem.pools) pool.budget_bytes += pool.budget_bytes / 2;
+    }
+  }
+  EXPECT_GT(improvements, 10);
+}
+
+}  // namespace
+}  // namespace meshplan
