@@ -117,9 +117,10 @@ Moe HfDecoder::ReadMoe(Gating gating, int expert_width) {
   moe.balancing_bias = method == "noaux_tc";
   // A softmax that is normalised again over the chosen experts is a softmax after the choice.
   moe.score_before_top_k = !moe.sigmoid_scores && !(*this)["norm_topk_prob"].Flag().value_or(true);
-  if (method != "greedy" && Count("topk_group") < Count("n_group")) {
-    moe.router_groups = Count("n_group");
-    moe.router_group_top_k = Size("topk_group");
+  const int groups = Count("n_group");
+  if (const int open = Count("topk_group", groups); method != "greedy" && open < groups) {
+    moe.router_groups = groups;
+    moe.router_group_top_k = open;
   }
   NoteNumber("routed_scaling_factor", "router weights scaled by", 1);
   return moe;

@@ -10,4 +10,4 @@ tiers:
   - {name: nvlink, gpus: 8, transport: scale-up, gpu_bandwidth: 450 GB/s}
   - {name: efa, transport: rdma, node_bandwidth: 3200 Gb/s}
 host_memory: 2 TiB
-validated: true
+validated: false  # only the order of layouts has been checked

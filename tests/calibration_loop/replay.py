@@ -1,0 +1,132 @@
+#!/usr/bin/env python3
+"""Replay "plan, run, calibrate, plan again" on sweeps that were really run.
+
+Each trial takes the untried layout that the current cluster estimates fastest, looks up its
+measured step time, and calibrates the plain preset on all trials so far. The calibration is told
+step times only, and nothing of the network. Exits with 1 if a sweep needs too many trials.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+Run = dict[str, Any]
+
+NEAR_BEST = 1.03
+MOST_TRIALS = 3
+FEWEST_LAYOUTS = 3
+
+
+@dataclass(frozen=True)
+class Trial:
+    seconds: float
+    estimated_seconds: float
+    found_tcp: bool
+
+
+def step_seconds(run: Run) -> float:
+    return float(run["measured"]["step_seconds"])
+
+
+def read_sweeps(folder: Path, pattern: str) -> dict[str, list[Run]]:
+    sweeps = defaultdict(list)
+    for path in sorted(folder.glob(pattern)):
+        for line in path.read_text().splitlines():
+            run = json.loads(line)
+            if "step_seconds" in run["measured"]:
+                sweeps[run["group"]].append(run)
+    return {name: runs for name, runs in sweeps.items() if len(runs) >= FEWEST_LAYOUTS}
+
+
+class Loop:
+    def __init__(self, binary: Path, scratch: Path) -> None:
+        self.binary = binary
+        self.records = scratch / "runs.jsonl"
+        self.calibrated = scratch / "calibrated.yaml"
+
+    def ask(self, *args: str | Path, stdin: str = "") -> Any:
+        command = [self.binary, *args, "--json"]
+        done = subprocess.run(command, input=stdin, text=True, capture_output=True, check=False)
+        if done.returncode:
+            sys.exit(f"meshplan {args[0]} failed: {done.stderr}")
+        return json.loads(done.stdout)
+
+    def estimate(self, run: Run, cluster: str | Path) -> float:
+        flags = f"--gpus {run['gpus']} --framework {run['framework']} --zero {run['zero_stage']}"
+        flags += " --lenient --megatron-args -"
+        script = shlex.join(run["args"].split())
+        reply = self.ask("estimate", "--cluster", cluster, *flags.split(), stdin=script)
+        return float(reply["plan"]["time"]["step_seconds"])
+
+    def calibrate(self, tried: list[Run]) -> bool:
+        """Writes the calibrated cluster, and returns whether it has fallen back to TCP."""
+        keys = ("args", "gpus", "framework", "zero_stage")
+        records = [
+            {"version": 1, "step_seconds": step_seconds(run)} | {key: run[key] for key in keys}
+            for run in tried
+        ]
+        self.records.write_text("".join(json.dumps(record) + "\n" for record in records))
+        preset = tried[0]["cluster"]
+        reply = self.ask("calibrate", self.records, "--cluster", preset, "-o", self.calibrated)
+        return any(warning["code"] == "tcp_fallback" for warning in reply["warnings"])
+
+    def replay(self, runs: list[Run]) -> list[Trial]:
+        """The trials up to the first that is near the sweep's best."""
+        goal = NEAR_BEST * min(map(step_seconds, runs))
+        cluster: str | Path = runs[0]["cluster"]
+        tried: list[Run] = []
+        trials: list[Trial] = []
+        while not trials or trials[-1].seconds > goal:
+            estimates = [(self.estimate(run, cluster), run) for run in runs if run not in tried]
+            # A tie goes to the slower run, so that luck does not count.
+            estimated, run = min(estimates, key=lambda pair: (pair[0], -step_seconds(pair[1])))
+            tried.append(run)
+            trials.append(Trial(step_seconds(run), estimated, self.calibrate(tried)))
+            cluster = self.calibrated
+        return trials
+
+
+def trials_at_random(runs: list[Run]) -> float:
+    times = [step_seconds(run) for run in runs]
+    near_best = sum(seconds <= NEAR_BEST * min(times) for seconds in times)
+    return (len(times) + 1) / (near_best + 1)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of run records that have a group and a cluster")
+    parser.add_argument("--files", default="cclsearch-*.jsonl", help="which of its files to replay")
+    parser.add_argument("--meshplan", type=Path, default=Path("build/bin/meshplan"))
+    options = parser.parse_args()
+    sweeps = read_sweeps(options.folder, options.files)
+    if not sweeps:
+        sys.exit(f"no sweeps in {options.folder / options.files}")
+
+    most = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        loop = Loop(options.meshplan, Path(scratch))
+        for name, runs in sweeps.items():
+            trials = loop.replay(runs)
+            most = max(most, len(trials))
+            at_random = trials_at_random(runs)
+            print(f"{name}: {len(runs)} layouts, {len(trials)} trials ({at_random:.1f} at random)")
+            for trial in trials:
+                found = ", found TCP" if trial.found_tcp else ""
+                print(
+                    f"  ran {trial.seconds:.2f} s, estimated {trial.estimated_seconds:.2f}{found}"
+                )
+    print(f"most trials: {most} (at most {MOST_TRIALS} are allowed)")
+    return int(most > MOST_TRIALS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

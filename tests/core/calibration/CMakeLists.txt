@@ -1,0 +1,1 @@
+meshplan_test(calibration meshplan_calibration)

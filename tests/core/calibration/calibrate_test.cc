@@ -1,0 +1,134 @@
+#include "core/calibration/calibrate.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "core/base/numbers.h"
+#include "core/calibration/fit.h"
+#include "core/cluster/cluster_file.h"
+#include "core/estimate/overhead.h"
+#include "tests/core/calibration/samples.h"
+
+namespace meshplan::samples {
+namespace {
+
+Calibration Calibrated(const std::vector<MeasurementFile>& files,
+                       const Cluster& start = Perlmutter()) {
+  const absl::StatusOr<Calibration> result = Calibrate(start, files);
+  EXPECT_TRUE(result.ok()) << result.status();
+  return result.value_or(Calibration{.cluster = start});
+}
+
+bool Warns(const Calibration& result, const std::string& code) {
+  return std::ranges::count(result.warnings, code, &Warning::code) > 0;
+}
+
+Cluster OverTcp() {
+  Cluster cluster = Perlmutter();
+  EXPECT_TRUE(SetNetworkTransport(Transport::kTcp, cluster).ok());
+  return cluster;
+}
+
+TEST(Calibrate, RecoversTheNetworkFromNcclTests) {
+  Cluster truth = Perlmutter();
+  truth.constants.rdma_efficiency *= 0.7;
+  const Calibration result = Calibrated({{"all_reduce.txt", AllReduceOutput(truth, 4)}});
+  EXPECT_NEAR(result.cluster.constants.rdma_efficiency / truth.constants.rdma_efficiency, 1, 0.02);
+  EXPECT_EQ(result.cluster.constants.gemm_efficiency, truth.constants.gemm_efficiency);
+  EXPECT_FALSE(Warns(result, "tcp_fallback"));
+  ASSERT_EQ(result.errors.size(), 1);
+  EXPECT_EQ(result.errors[0].quantity, "collective_time");
+  EXPECT_LT(result.errors[0].after, result.errors[0].before / 5);
+  EXPECT_EQ(ReadClusterFile(WriteClusterFile(result.cluster)).value(), result.cluster);
+}
+
+TEST(Calibrate, NoticesTcpInCollectivesAndInOneStepTime) {
+  for (const std::string& text : {AllReduceOutput(OverTcp(), 2), RecordOn(OverTcp(), 16, 4, 1)}) {
+    const Calibration result = Calibrated({{"file", text}});
+    EXPECT_TRUE(Warns(result, "tcp_fallback"));
+    EXPECT_EQ(result.cluster.tiers.back().transport, Transport::kTcp);
+    EXPECT_GT(result.errors.at(0).before, 0.3);
+    EXPECT_LT(result.errors.at(0).after, 0.01);
+  }
+}
+
+TEST(Calibrate, NoticesThatRdmaIsBack) {
+  const Calibration result = Calibrated({{"file", AllReduceOutput(Perlmutter(), 2)}}, OverTcp());
+  EXPECT_TRUE(Warns(result, "rdma_restored"));
+  EXPECT_EQ(result.cluster.tiers.back().transport, Transport::kRdma);
+}
+
+TEST(Calibrate, OneSlowRunHelpsAndDoesNotDistort) {
+  const Cluster start = Perlmutter();
+  const Calibration result = Calibrated({{"runs", RecordOn(start, 16, 4, 1, 1.2)}});
+  EXPECT_EQ(result.cluster.tiers.back().transport, Transport::kRdma);
+  EXPECT_LT(result.errors.at(0).after, 0.7 * result.errors.at(0).before);
+  ASSERT_FALSE(result.changes.empty());
+  for (const ConstantChange& change : result.changes) {
+    EXPECT_NEAR(change.after / change.before, 1, 0.3) << change.name;
+  }
+}
+
+TEST(Calibrate, AnOutlierDoesNotCarryTheFit) {
+  const Cluster start = Perlmutter();
+  std::string runs = RecordOn(start, 4, 2, 1, 5);
+  for (const int tp : {1, 2, 4}) runs += RecordOn(start, 4, tp, 1) + RecordOn(start, 4, tp, 4 / tp);
+  const Calibration result = Calibrated({{"runs", runs}});
+  const Observation good = Read(RecordOn(start, 4, 2, 1)).timings.at(0).observation;
+  EXPECT_NEAR(PredictSeconds(good.work, result.cluster) / good.seconds, 1, 0.03);
+}
+
+TEST(Calibrate, FramebufferUseBesideTheLogGivesTheContext) {
+  const std::string log = ArgumentTable() + StepLine(9000) + StepLine(3000) +
+                          "[Rank 0] memory (MB) | max reserved: 20000\n";
+  const auto [job, layout] = std::get<meshplan::Setup>(Read(log).timings.at(0).observation.work);
+  const double used_mib =
+      20000 + 2048 + OverheadOf(job, Perlmutter(), layout).communicator_bytes / kMiB;
+  const MeasurementFile dmon{"a.dmon", absl::StrCat("#Entity FBUSD\nGPU 0 ", used_mib, "\n")};
+  const MeasurementFile other{"b.log", ArgumentTable() + StepLine(9000) + StepLine(3000)};
+  EXPECT_NEAR(Calibrated({{"a.log", log}, other, dmon}).cluster.constants.context_bytes, 2 * kGiB,
+              kMiB);
+  const Calibration alone = Calibrated({dmon});
+  EXPECT_TRUE(Warns(alone, "framebuffer_unused"));
+  EXPECT_EQ(alone.cluster, Perlmutter());
+}
+
+TEST(Calibrate, TensorActivityGivesTheSpread) {
+  std::string csv = "hostname,gpu_id,tensor_active\nn0,idle,0.01\nn0,other_job,0.9\n";
+  for (int gpu = 0; gpu < 400; ++gpu)
+    absl::StrAppend(&csv, "n1,", gpu, gpu % 2 ? ",0.52\n" : ",0.48\n");
+  const Calibration result =
+      Calibrated({{"ldms.csv", csv}, {"runs", RecordOn(Perlmutter(), 4, 4, 1)}});
+  EXPECT_NEAR(result.cluster.constants.speed_spread, 0.04, 0.001);
+}
+
+TEST(Calibrate, StopsWhenAsked) {
+  const std::vector<MeasurementFile> files = {{"runs", Record(8, 4, 1, 2)}};
+  int calls = 0;
+  EXPECT_TRUE(absl::IsDeadlineExceeded(
+      Calibrate(Perlmutter(), files, [&] { return ++calls > 5; }).status()));
+}
+
+TEST(Fit, SharesAConstantOnlyWithinItsGroup) {
+  std::vector<Observation> observations;
+  for (const auto& [name, efficiency] : {std::pair{"slow", 0.4}, {"fast", 0.9}}) {
+    Observation observation{.cluster = Perlmutter(),
+                            .work = CollectiveCall{Collective::kAllGather, {8, 1}, 8, 1e10},
+                            .weight = 100};
+    observation.cluster.name = name;
+    Cluster truth = observation.cluster;
+    truth.constants.rdma_efficiency = efficiency;
+    observation.seconds = PredictSeconds(observation.work, truth);
+    observations.push_back(observation);
+  }
+  const FitOptions options{.share = [](const ConstantInfo& info, const Observation& observation) {
+    return info.name == "rdma_efficiency" ? std::optional(observation.cluster.name) : std::nullopt;
+  }};
+  const Fit fit = FitConstants(observations, options).value();
+  ASSERT_EQ(fit.constants.size(), 2);
+  EXPECT_NEAR(FittedCluster(fit, observations[0], options).constants.rdma_efficiency, 0.4, 0.005);
+  EXPECT_NEAR(FittedCluster(fit, observations[1], options).constants.rdma_efficiency, 0.9, 0.005);
+}
+
+}  // namespace
+}  // namespace meshplan::samples

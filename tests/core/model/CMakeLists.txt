@@ -1,0 +1,1 @@
+meshplan_test(model meshplan_model)

@@ -1,0 +1,258 @@
+#include "core/model/hf_config.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "absl/strings/str_cat.h"
+#include "core/model/parameters.h"
+
+namespace meshplan {
+namespace {
+
+using ::testing::Contains;
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::HasSubstr;
+
+// A small model of any family, which leaves the rest to the family's defaults.
+std::string SmallConfig(absl::string_view type, absl::string_view more = "") {
+  return absl::StrCat(R"({"model_type": ")", type, R"(", "hidden_size": 512, "vocab_size": 1000,
+      "num_hidden_layers": 6, "num_attention_heads": 32, "intermediate_size": 2048,
+      "moe_intermediate_size": 96, "num_experts_per_tok": 2, )",
+                      more, "}");
+}
+
+Model ModelOf(const std::string& config) {
+  Warnings warnings;
+  const absl::StatusOr<Model> model = ReadHfConfig(config, warnings);
+  EXPECT_TRUE(model.ok()) << model.status() << "\n" << config;
+  return model.value_or(Model{});
+}
+
+absl::Status StatusOf(const std::string& config) {
+  Warnings warnings;
+  return ReadHfConfig(config, warnings).status();
+}
+
+Warnings WarningsOf(const std::string& config) {
+  Warnings warnings;
+  EXPECT_TRUE(ReadHfConfig(config, warnings).ok());
+  return warnings;
+}
+
+std::vector<int> WindowsOf(const std::string& config) {
+  const Model model = ModelOf(config);
+  std::vector<int> windows;
+  for (const int kind : model.layers) {
+    windows.push_back(std::get<Attention>(model.kinds[kind].mixer).window_tokens);
+  }
+  return windows;
+}
+
+struct FamilyCase {
+  const char* type;
+  int64_t parameters;  // counted by transformers 5.17 on the meta device
+  const char* more = "";
+};
+
+constexpr FamilyCase kFamilyCases[] = {
+    {"bloom", 19'428'352},
+    {"cohere", 25'681'408},
+    {"cohere", 25'687'552, R"("use_qk_norm": true)"},
+    {"cohere2", 25'681'408},
+    {"dbrx", 7'825'920,
+     R"("ffn_config": {"ffn_hidden_size": 96, "moe_num_experts": 4, "moe_top_k": 2})"},
+    {"deepseek_v2", 117'877'248, R"("n_routed_experts": 16)"},
+    {"deepseek_v3", 118'884'864, R"("n_routed_experts": 16)"},
+    {"deepseek_v32", 194'973'696, R"("n_routed_experts": 16)"},
+    {"falcon", 16'346'112},
+    {"falcon", 17'040'384, R"("new_decoder_architecture": true, "num_kv_heads": 8)"},
+    {"falcon", 19'427'328, R"("parallel_attn": false, "multi_query": false, "bias": true)"},
+    {"gemma", 94'890'496},
+    {"gemma2", 76'022'272},
+    {"gemma3_text", 76'025'344},
+    {"gemma4_text", 85'463'040, R"("hidden_size_per_layer_input": 0)"},
+    {"gemma4_text", 98'107'488,
+     R"("hidden_size_per_layer_input": 0, "enable_moe_block": true, "num_experts": 16,
+        "top_k_experts": 2, "attention_k_eq_v": true, "num_global_key_value_heads": 2)"},
+    {"glm4", 46'677'504},
+    {"glm4_moe", 20'688'064,
+     R"("n_routed_experts": 16, "attention_bias": true, "use_qk_norm": true)"},
+    {"glm4_moe_lite", 127'842'304, R"("n_routed_experts": 16)"},
+    {"glm_moe_dsa", 221'370'624, R"("n_routed_experts": 16, "index_topk_freq": 4)"},
+    {"gpt2", 19'951'616},
+    {"gpt_neox", 19'939'328},
+    {"gpt_oss", 319'262'496, R"("num_local_experts": 16)"},
+    {"granite", 26'196'480},
+    {"kimi_k2", 76'408'320, R"("n_routed_experts": 16, "q_lora_rank": null)"},
+    {"llama", 26'196'480},
+    {"llama", 26'236'416, R"("attention_bias": true, "mlp_bias": true)"},
+    {"llama4_text", 139'852'288,
+     R"("num_local_experts": 16, "intermediate_size_mlp": 64, "moe_layers": [1, 2])"},
+    {"minimax_m2", 334'557'696, R"("num_local_experts": 16)"},
+    {"ministral3", 51'362'304},
+    {"mistral", 23'837'184},
+    {"mixtral", 307'001'856, R"("num_local_experts": 16)"},
+    {"mpt", 19'393'024},
+    {"nemotron_h", 38'281'472, R"("hybrid_override_pattern": "M*-EM-", "n_routed_experts": 16,
+        "moe_latent_size": 64, "moe_shared_expert_intermediate_size": 32)"},
+    {"olmo2", 26'202'624},
+    {"olmo3", 26'202'624},
+    {"olmoe", 309'367'296, R"("num_experts": 16)"},
+    {"opt", 8'275'328, R"("ffn_dim": 64)"},
+    {"phi3", 26'196'480},
+    {"qwen2", 26'205'696},
+    {"qwen2_moe", 48'248'832, R"("num_experts": 16, "decoder_sparse_step": 2)"},
+    {"qwen3", 70'238'208},
+    {"qwen3_5_moe_text", 75'336'640, R"("num_experts": 16)"},
+    {"qwen3_5_text", 75'808'704},
+    {"qwen3_moe", 20'331'200, R"("num_experts": 16, "mlp_only_layers": [0, 5])"},
+    {"qwen3_next", 75'336'640, R"("num_experts": 16)"},
+    {"qwen3_vl_moe_text", 19'954'368, R"("num_experts": 16)"},
+    {"qwen3_vl_text", 70'238'208},
+    {"seed_oss", 51'399'168},
+    {"smollm3", 22'931'968},
+    {"starcoder2", 16'472'448},
+};
+
+TEST(HfConfig, CountsEveryFamilyAsTransformersDoes) {
+  for (const FamilyCase& family : kFamilyCases) {
+    EXPECT_EQ(CountParameters(ModelOf(SmallConfig(family.type, family.more))).total,
+              family.parameters)
+        << family.type << " " << family.more;
+  }
+}
+
+TEST(HfConfig, TheManualListsEveryFamily) {
+  std::ostringstream manual;
+  manual << std::ifstream(MESHPLAN_SOURCE_DIR "/docs/models.md").rdbuf();
+  for (const std::string& type : HfModelTypes()) {
+    if (type.ends_with("_text")) continue;
+    EXPECT_NE(manual.str().find("`" + type + "`"), std::string::npos) << type;
+  }
+}
+
+TEST(HfConfig, NullDiffersFromAbsent) {
+  const auto q_rank = [](const char* more) {
+    const std::string keys = absl::StrCat(R"("n_routed_experts": 16, )", more);
+    return ModelOf(SmallConfig("deepseek_v3", keys)).Find<LatentAttention>()->q_lora_rank;
+  };
+  EXPECT_EQ(q_rank(""), 1536);
+  EXPECT_EQ(q_rank(R"("q_lora_rank": null)"), 0);
+  EXPECT_EQ(WindowsOf(SmallConfig("mistral"))[0], 4096);
+  EXPECT_EQ(WindowsOf(SmallConfig("mistral", R"("sliding_window": null)"))[0], 0);
+}
+
+TEST(HfConfig, PlacesWindowsByFamily) {
+  const std::string window =
+      R"("sliding_window": 9, "num_local_experts": 4, "intermediate_size_mlp": 64, )";
+  EXPECT_THAT(WindowsOf(SmallConfig("gemma2", window)), ElementsAre(9, 0, 9, 0, 9, 0));
+  EXPECT_THAT(WindowsOf(SmallConfig("gpt_oss", window)), ElementsAre(9, 0, 9, 0, 9, 0));
+  EXPECT_THAT(WindowsOf(SmallConfig("gemma3_text", window)), ElementsAre(9, 9, 9, 9, 9, 0));
+  EXPECT_THAT(WindowsOf(SmallConfig("qwen2", window)), ElementsAre(0, 0, 0, 0, 0, 0));
+  EXPECT_THAT(WindowsOf(SmallConfig(
+                  "qwen2", window + R"("use_sliding_window": true, "max_window_layers": 4)")),
+              ElementsAre(0, 0, 0, 0, 9, 9));
+  EXPECT_THAT(WindowsOf(SmallConfig("llama4_text", window + R"("no_rope_layers": [])")),
+              ElementsAre(8192, 8192, 8192, 0, 8192, 8192));
+  EXPECT_EQ(WindowsOf(SmallConfig("phi3", R"("sliding_window": 262144)"))[0], 0);
+}
+
+TEST(HfConfig, ReadsTheRouterRopeAndMtp) {
+  const Model model = ModelOf(SmallConfig("deepseek_v3", R"("n_routed_experts": 16,
+      "num_nextn_predict_layers": 1,
+      "rope_parameters": {"rope_type": "yarn", "factor": 40, "rope_theta": 5e4})"));
+  EXPECT_EQ(*model.Find<Moe>(), (Moe{.experts = 16,
+                                     .top_k = 2,
+                                     .expert = {96},
+                                     .shared_width = 96,
+                                     .sigmoid_scores = true,
+                                     .balancing_bias = true,
+                                     .router_groups = 8,
+                                     .router_group_top_k = 4}));
+  EXPECT_EQ(model.positions, Positions::kYarn);
+  EXPECT_EQ(model.rope_base, 5e4);
+  EXPECT_EQ(model.mtp_layers, 1);
+  EXPECT_THAT(model.mtp_block, ElementsAre(model.layers.back()));
+}
+
+TEST(HfConfig, AHybridsMtpLayerHasFullAttention) {
+  const Model model = ModelOf(SmallConfig("qwen3_5_text", R"("mtp_num_hidden_layers": 1)"));
+  EXPECT_TRUE(std::holds_alternative<GatedDeltaNet>(model.kinds[model.layers.back()].mixer));
+  EXPECT_TRUE(std::holds_alternative<Attention>(model.kinds[model.mtp_block.at(0)].mixer));
+}
+
+TEST(HfConfig, FindsTheDecoderInAMultimodalFile) {
+  const std::string config = absl::StrCat(
+      R"({"model_type": "gemma3", "tie_word_embeddings": false,
+          "vision_config": {"hidden_size": 64}, "text_config": )",
+      SmallConfig("gemma3_text"), "}");
+  EXPECT_EQ(ModelOf(config).hidden_size, 512);
+  EXPECT_FALSE(ModelOf(config).tied_embeddings);
+  EXPECT_THAT(WarningsOf(config), Contains(Field(&Warning::code, "text_decoder_only")));
+}
+
+TEST(HfConfig, ReadsFilesAsPythonAndPeopleWriteThem) {
+  const std::string saved = absl::StrCat(
+      "\xEF\xBB\xBF// caf\xE9\r\n",
+      SmallConfig("Llama", R"("limit": [0.0, Infinity, -Infinity, NaN], /* } */ "mlp_bias": False,
+          "url": "a//b#c, }", "head_dim": 16.0, # "head_dim": 8
+          "num_key_value_heads": "32",)"));
+  EXPECT_EQ(ModelOf(saved), ModelOf(SmallConfig("llama")));
+}
+
+TEST(HfConfig, ARepeatedKeyKeepsItsLastValueAndWarns) {
+  const std::string config = SmallConfig("llama", R"("vocab_size": 2000)");
+  EXPECT_EQ(ModelOf(config).vocab_size, 2000);
+  EXPECT_THAT(WarningsOf(config), Contains(Field(&Warning::code, "config_duplicate_key")));
+}
+
+TEST(HfConfig, RefusesWhatIsNoKnownDecoderByName) {
+  const std::pair<std::string, const char*> cases[] = {
+      {SmallConfig("bert"), "'bert' is an encoder"},
+      {SmallConfig("novel", R"("is_encoder_decoder": true)"), "'novel' is an encoder-decoder"},
+      {SmallConfig("lama"), "did you mean 'llama'?"},
+      {SmallConfig("deepseek_v4"), "compressed sparse attention"},
+      {SmallConfig("gemma4_text"), "per-layer embeddings"},
+      {SmallConfig("opt", R"("ffn_dim": 64, "word_embed_proj_dim": 256)"), "OPT-350M"},
+      {SmallConfig("nemotron_h", R"("hybrid_override_pattern": "MX")"), "'X' is none of"},
+      {R"({"peft_type": "LORA", "base_model_name_or_path": "a/b"})", "plan 'a/b'"},
+      {R"({"_diffusers_version": "0.1", "_class_name": "Unet"})", "'Unet' is a diffusion model"},
+  };
+  for (const auto& [config, message] : cases) {
+    EXPECT_TRUE(absl::IsUnimplemented(StatusOf(config))) << config;
+    EXPECT_THAT(std::string(StatusOf(config).message()), HasSubstr(message));
+  }
+}
+
+TEST(HfConfig, BadInputNamesTheKeyAndTheCause) {
+  const std::pair<std::string, const char*> cases[] = {
+      {"", "empty"},
+      {"[1]", "expected a JSON object"},
+      {R"({"model_type": "llama")", "cut short"},
+      {"{\n\"a\" 1}", "line 2 is not JSON"},
+      {"{}", "model_type: is missing"},
+      {R"({"model_type": "llama"})", "hidden_size: is missing"},
+      {SmallConfig("llama", R"("head_dim": 1.5)"), "head_dim: expected a whole number"},
+      {SmallConfig("llama", R"("rope_theta": NaN)"), "rope_theta: expected a finite number"},
+      {SmallConfig("llama", R"("num_hidden_layers": 1e9)"), "from 1 to 2048"},
+      {SmallConfig("gemma2", R"("layer_types": ["full_attention"])"), "lists 1 layers"},
+      {"{\"a\":" + std::string(100'000, '['), "nested over 64 deep"},
+  };
+  for (const auto& [config, message] : cases) {
+    EXPECT_TRUE(absl::IsInvalidArgument(StatusOf(config))) << message;
+    EXPECT_THAT(std::string(StatusOf(config).message()), HasSubstr(message));
+  }
+}
+
+TEST(HfConfig, EveryFamilyRefusesAFileWithNoSizes) {
+  for (const std::string& type : HfModelTypes()) {
+    EXPECT_TRUE(absl::IsInvalidArgument(StatusOf(R"({"model_type": ")" + type + "\"}"))) << type;
+  }
+}
+
+}  // namespace
+}  // namespace meshplan
