@@ -6,6 +6,10 @@
 namespace meshplan {
 namespace {
 
+// The peak counter remembers a rank's fullest step, when its experts kept about this much more than
+// the mean. From the dropless runs among Megatron-LM's functional tests.
+constexpr double kPeakRoutingExcess = 0.05;
+
 // Muon's five Newton-Schulz steps, each of three products with the matrix's Gram matrix.
 double OrthogonalizeFlops(const Gemm& gemm) {
   const auto [narrow, wide] = std::minmax(gemm.inner, gemm.columns);
@@ -98,7 +102,8 @@ Block BlockTimer::Time(Ops ops) const {
   // it has run all that the CPU has issued since.
   bool has_waited = false;
   double lead_seconds = 0;
-  for (const Op& op : block.ops) {
+  for (Op& op : block.ops) {
+    if (op.routed && imbalance_ > 0) op.kept_bytes *= 1 + kPeakRoutingExcess;
     const KernelSeconds kernels = kernels_.Seconds(op);
     TimedOp& time =
         block.times.emplace_back(TimedOp{.forward = TimePass(op, op.forward, kernels.forward),

@@ -1,5 +1,6 @@
 #include "core/estimate/mesh_costs.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/layout/options.h"
@@ -19,6 +20,16 @@ MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout)
   fixed_seconds_ = cluster.constants.step_overhead_seconds;
   // A synchronous step runs at the pace of its slowest GPU.
   straggler_factor_ = 1 + cluster.constants.speed_spread * ExpectedMaximum(layout.gpus);
+  if (zero_stage_ >= 2) {
+    // One layer runs while the next is fetched or the last is reduced. The vocabulary matrices
+    // belong to no layer, and stay whole throughout.
+    for (size_t kind = 0; kind < job.model.kinds.size(); ++kind) {
+      const UnitBlocks& layer = sharding.Blocks(UnitOfKind(static_cast<int>(kind)));
+      unsharded_bytes_ = std::max(unsharded_bytes_, 2 * state_.UnshardedBytes(layer.parameters));
+    }
+    const int matrices = layout.pp == 1 && !job.model.tied_embeddings ? 2 : 1;
+    unsharded_bytes_ += matrices * state_.UnshardedBytes(sharding.Blocks(kEmbeddingTableUnit).parameters);
+  }
   if (layout.pp == 1) return;
 
   const Network network(cluster, layout.gpus);
@@ -46,9 +57,17 @@ Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
                .memory = cost.memory,
                .routing_bytes = cost.routed_kept_bytes * overhead_.routing_share,
                .rebuilt_bytes = cost.rebuilt_bytes,
-               .step = {state.bytes(), state.reduce_seconds, state.gather_seconds,
+               .step = {state.bytes(), state.update_bytes, state.reduce_seconds, state.gather_seconds,
                         state.update_seconds + state.offload_seconds},
                .workspaces = blocks.workspaces};
+  // What follows is there whichever unit runs.
+  double beside = unsharded_bytes_;
+  if (variant.ep_overlap) {
+    // A forward pass fills layers as a backward pass frees them, one layer ahead.
+    beside += sharding_.Cost(UnitOfKind(sharding_.job().model.layers.back()), variant).memory.kept_bytes;
+  }
+  load.memory.forward_transient_bytes += beside + overhead_.batch_bytes;
+  load.memory.backward_transient_bytes += beside;
   if (zero_stage_ < 2) return load;
 
   // Gradients are reduced, and under ZeRO 3 weights gathered for both passes, in every micro-batch.
@@ -58,9 +77,7 @@ Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
   const double price = sharding_.cluster().constants.overlap_price;
   load.time.forward_seconds += ExposedSeconds(gather, cost.time.forward_seconds, price);
   load.time.backward_seconds += ExposedSeconds(gather + reduce, cost.time.backward_seconds, price);
-  const double unsharded = state_.UnshardedBytes(blocks.parameters);
-  load.memory.forward_transient_bytes += unsharded / 2;
-  load.memory.backward_transient_bytes += unsharded;
+  
   return load;
 }
 

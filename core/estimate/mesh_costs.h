@@ -10,13 +10,15 @@ namespace meshplan {
 // What a rank pays once a step for the units that it holds. It adds up over them.
 struct StepCost {
   double state_bytes = 0;
-  double reduce_seconds = 0;  // what is not already in the micro-batches' passes
+  double update_bytes = 0;
+ double reduce_seconds = 0;  // what is not already in the micro-batches' passes
   double gather_seconds = 0;
   double update_seconds = 0;
 
   void Add(const StepCost& other, double copies) {
     state_bytes += copies * other.state_bytes;
-    reduce_seconds += copies * other.reduce_seconds;
+    update_bytes += copies * other.update_bytes;
+ reduce_seconds += copies * other.reduce_seconds;
     gather_seconds += copies * other.gather_seconds;
     update_seconds += copies * other.update_seconds;
   }
@@ -60,9 +62,9 @@ class MeshCosts {
   // Of a rank with this state and these workspaces, whose kept, routing and transient bytes peak at
   // `peak_bytes`. Never falls as any of them grows.
   double RequiredBytes(double state_bytes, uint32_t workspaces, int vpp, double peak_bytes) const {
-    return state_bytes + sharding_.WorkspaceBytes(workspaces) + PipelineBufferBytes(vpp) +
+    return state_bytes * (1 + overhead_.state_slack_share) + sharding_.WorkspaceBytes(workspaces) + PipelineBufferBytes(vpp) +
            overhead_.fixed_bytes() +
-           (peak_bytes + overhead_.batch_bytes) * (1 + overhead_.slack_share);
+           peak_bytes * (1 + overhead_.slack_share);
   }
 
   ShardingCosts& sharding() const { return sharding_; }
@@ -78,7 +80,8 @@ class MeshCosts {
   Overhead overhead_;
   int zero_stage_;
   double message_bytes_;
-  double send_seconds_ = 0;
+  double unsharded_bytes_ = 0;
+ double send_seconds_ = 0;
   double tied_seconds_ = 0;
   double fixed_seconds_;
   double straggler_factor_;

@@ -43,6 +43,9 @@ ModelState::Widths ModelState::WidthsOf(const Job& job, const Layout& layout,
     if (layout.zero_stage == 3) widths.cached_matrix = 0;
   }
   if (fsdp && !torch_fsdp) widths.gradient = job.framework.fsdp_fp32_grads ? 4 : widths.weight;
+  if (job.framework.name == FrameworkName::kDeepSpeed && widths.gradient > widths.weight) {
+    widths.staged_gradient = widths.weight;
+  }
   if (job.framework.name == FrameworkName::kFsdp) {
     // PyTorch trains FP32 parameters, and casts them as it gathers.
     widths.gradient = widths.stored_weight = 4;
@@ -117,7 +120,8 @@ void ModelState::Add(const ParameterGroup& group, const Replicas& replicas, Stat
                        group.matrices * widths.cached_matrix;
 
   const double gradients = (zero_stage_ >= 2 ? shard : trained) * widths.gradient;
-  cost.gradient_bytes += gradients + shard * widths.main_gradient * (1 - offloaded_);
+  cost.gradient_bytes += gradients + trained * widths.staged_gradient;
+  cost.update_bytes += shard * widths.main_gradient * (1 - offloaded_);
 
   // Muon's matrices have no second moment.
   const double with_variance =
@@ -159,8 +163,7 @@ double ModelState::UnshardedBytes(const ParameterGroups& parameters) const {
   if (zero_stage_ < 2) return 0;
   const double all = parameters[0].all + parameters[1].all;
   const double trained = all - parameters[0].frozen - parameters[1].frozen;
-  // One layer runs while the next is fetched and the last is reduced.
-  return 2 * (trained * widths_.gradient + (zero_stage_ == 3 ? all * widths_.weight : 0));
+  return trained * widths_.gradient + (zero_stage_ == 3 ? all * widths_.weight : 0);
 }
 
 }  // namespace meshplan

@@ -9,6 +9,7 @@ struct StateCost {
   double weight_bytes = 0;
   double gradient_bytes = 0;
   double optimizer_bytes = 0;
+  double update_bytes = 0;  // allocated from the update until the next step's first pass
   double host_bytes = 0;
   double reduce_seconds = 0;  // one reduction of the gradients
   double gather_seconds = 0;  // one gather of the weights
@@ -37,7 +38,8 @@ class ModelState {
     double cached_matrix = 0;  // quantized copies on top of that
     double stored_weight = 0;  // what a shard holds under ZeRO 3; 0: the same as it computes with
     double gradient = 0;
-    double main_gradient = 0;  // an FP32 copy of the shard's gradients, if they are narrower
+    double staged_gradient = 0;  // autograd's own, if they stay allocated beside the buffer
+ double main_gradient = 0;  // an FP32 copy of the shard's gradients, if they are narrower
     double master = 0;
     double first_moment = 0;
     double second_moment = 0;

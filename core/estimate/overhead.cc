@@ -9,18 +9,22 @@ namespace meshplan {
 namespace {
 
 // NCCL's channel buffers: 0.5 to 0.7 GB a communicator with all channels (NVIDIA/nccl#964).
-constexpr double kCommunicatorBytes = 0.4 * kGiB;
-// An all-to-all adds buffers for each peer; DeepEP and HybridEP register their own instead.
-constexpr double kExchangeBytes = 1.0 * kGiB;
+constexpr double kCommunicatorBytes = 0.5 * kGiB;
+// An all-to-all adds buffers for each peer; DeepEP and HybridEP register their own instead. With
+// these, a MoE job comes to about the 6 GiB seen outside the allocator in out-of-memory reports.
+constexpr double kExchangeBytes = 1.5 * kGiB;
 
 // Reserved but unused at the peak. Without expandable segments, freed blocks of one size cannot
 // serve another, and dropless experts ask for a new size every time.
 constexpr double kSlackShare = 0.02;
 constexpr double kFragmentedSlackShare = 0.08;
+// DeepSpeed frees and flattens model-sized tensors. The BLOOM and GPT-NeoX runs held 10% to 37% more
+// than they allocated.
+constexpr double kDeepSpeedSlackShare = 0.1;
 
 // Kept tensors average over many layers and micro-batches, so the fullest rank's excess is far
 // smaller than in any one exchange.
-constexpr double kRoutingShare = 0.15;
+constexpr double kRoutingShare = 0.12;
 
 double LibraryWorkspaceBytes(const Job& job, Architecture architecture) {
   const bool large =
@@ -56,12 +60,13 @@ Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout
   const double tokens = 1.0 * job.seq_length / layout.cp * layout.micro_batch_size;
   const bool uneven =
       layout.ep > 1 && !job.routing.force_balanced && job.routing.capacity_factor == 0;
-  return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
+  const double state_slack = job.framework.name == FrameworkName::kDeepSpeed ? kDeepSpeedSlackShare : 0;
+ return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
           .batch_bytes = tokens * (28 + (job.kernels.dataloader_mask ? job.seq_length : 0)),
           .context_bytes = cluster.constants.context_bytes,
           .communicator_bytes = CommunicatorBytes(job, layout),
-          .slack_share = job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare,
-          .routing_share = uneven ? kRoutingShare : 0};
+          .slack_share = state_slack + (job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare),
+          .routing_share = uneven ? kRoutingShare : 0, .state_slack_share = state_slack};
 }
 
 }  // namespace meshplan

@@ -10,7 +10,7 @@ namespace meshplan {
 struct Overhead {
   // Through PyTorch's allocator.
   double library_workspace_bytes = 0;  // resident
-  double batch_bytes = 0;              // a micro-batch's tokens, labels and mask
+  double batch_bytes = 0;              // a micro-batch's tokens and mask, in its forward pass
 
   // Outside it.
   double context_bytes = 0;
@@ -20,7 +20,9 @@ struct Overhead {
   double slack_share = 0;    // reserved by the allocator and not in use
   double routing_share = 0;  // of the routed experts' only: room for a rank that gets extra tokens
 
-  double fixed_bytes() const {
+  double state_slack_share = 0;  // the same as slack_share, of the model's state
+
+ double fixed_bytes() const {
     return library_workspace_bytes + context_bytes + communicator_bytes;
   }
 };

@@ -54,7 +54,10 @@ class StageReporter {
   }
 
   StageMemory Report(int rank, double& host_bytes) const {
-    const PeakMoment peak = step_.pipeline().Peak(rank, memories_);
+    PeakMoment peak = step_.pipeline().Peak(rank, memories_);
+    const double update_bytes = step_.ranks()[rank].step.update_bytes;
+    const bool at_update = update_bytes > step_.pipeline().PeakBytes(rank, memories_);
+    if (at_update) std::ranges::fill(peak.in_flight, 0);
     Ledger ledger(explain_);
     StageMemory stage;
     double routing_bytes = 0;
@@ -73,8 +76,12 @@ class StageReporter {
     const double state = ledger.Total(MemoryPart::kWeights) + ledger.Total(MemoryPart::kGradients) +
                          ledger.Total(MemoryPart::kOptimizer);
     AddResidentBuffers(rank, ledger);
-    stage.resident_bytes = WholeBytes(state + ledger.Total(MemoryPart::kTransient));
-    AddTransients(peak, ledger);
+    stage.resident_bytes = WholeBytes(state + update_bytes + ledger.Total(MemoryPart::kTransient));
+    if (at_update) {
+      ledger.Add(MemoryPart::kGradients, "update", "FP32 copy", update_bytes);
+    } else {
+      AddTransients(peak, ledger);
+    }
 
     stage.weight_bytes = WholeBytes(ledger.Total(MemoryPart::kWeights));
     stage.gradient_bytes = WholeBytes(ledger.Total(MemoryPart::kGradients));
@@ -140,8 +147,7 @@ class StageReporter {
 
   void AddTransients(const PeakMoment& peak, Ledger& ledger) const {
     const ChunkMemory& running = memories_[peak.chunk];
-    ledger.Add(MemoryPart::kTransient, "batch", "tokens, labels and masks",
-               mesh_.overhead().batch_bytes);
+    
     ledger.Add(MemoryPart::kTransient, peak.backward ? "backward pass" : "forward pass",
                "short-lived tensors",
                peak.backward ? running.backward_transient_bytes : running.forward_transient_bytes);

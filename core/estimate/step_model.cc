@@ -24,8 +24,7 @@ void StepModel::Select(const MeshCosts& mesh, const Layout& layout, int microbat
                                   .pp = layout.pp,
                                   .vpp = layout.vpp,
                                   .microbatches = microbatches,
-                                  .group_size = layout.group_size(),
-                                  .extra_warmup = overlap_.ep});
+                                  .group_size = layout.group_size()});
   loads_.assign(static_cast<size_t>(units_.count()) * kTreatments, std::nullopt);
 }
 
@@ -91,7 +90,7 @@ double StepModel::TailSeconds() const {
 int64_t StepModel::RequiredBytes(int rank) const {
   const Rank& held = ranks_[rank];
   return WholeBytes(mesh_->RequiredBytes(held.step.state_bytes, held.workspaces, layout_->vpp,
-                                         pipeline_->PeakBytes(rank, memories_)));
+                                         std::max(pipeline_->PeakBytes(rank, memories_), held.step.update_bytes)));
 }
 
 int64_t StepModel::RequiredBytes() const {

@@ -44,8 +44,9 @@ void WriteUnfused(const CoreAttention& core, const AttentionBytes& bytes, OpWrit
     // The causal kernel reads only the unmasked half.
     out.Stream("probabilities", 1.5 * score_bytes, 2 * score_bytes).Keeps(score_bytes);
   } else if (job.kernels.softmax_in_fp32 && job.precision.dtype != Dtype::kFp32) {
-    out.Stream("probabilities", 14 * score_bytes, 16 * score_bytes, 4)
-        .Keeps(3 * score_bytes)
+    // The softmax keeps its FP32 result; the next GEMM keeps a 16-bit copy, or dropout's output.
+ out.Stream("probabilities", 14 * score_bytes, 16 * score_bytes, 4)
+        .Keeps((job.attention_dropout > 0 ? 2 : 3) * score_bytes)
         .Needs(2 * score_bytes, 3 * score_bytes);
   } else {
     out.Stream("probabilities", 6 * score_bytes, 7 * score_bytes, 3).Keeps(score_bytes);
@@ -116,7 +117,8 @@ void WriteCoreAttention(const CoreAttention& core, OpWriter& out) {
                        MeanKeys(job, core.window_tokens, core.chunked_window) *
                        (core.qk_head_dim + core.v_head_dim);
 
-  const uint16_t outer = out.context.recomputed_by;
+  const OpWriter::Context outer = out.context;
+ out.context.offloaded_by = kOffloadCoreAttn;
   out.context.recomputed_by |= kRecomputeCoreAttn;
   if (swaps_heads) swap_heads("exchange of heads", bytes.q + bytes.kv, 3);
   // No fused kernel runs in FP32, or before Ampere.
@@ -129,7 +131,7 @@ void WriteCoreAttention(const CoreAttention& core, OpWriter& out) {
   // The next GEMM keeps the same tensor, unless it keeps a quantized copy or is frozen.
   const bool shared = !out.quantized() && (job.lora.rank == 0 || out.context.adapted);
   if (fused && !swaps_heads && !shared) out.Add("output").Keeps(bytes.output);
-  out.context.recomputed_by = outer;
+  out.context = outer;
 }
 
 }  // namespace meshplan

@@ -86,9 +86,7 @@ double RoutedRows(const Moe& moe, const OpWriter& out) {
   const Routing& routing = out.job().routing;
   const double wanted = out.own_tokens() * moe.top_k;
   const double capacity = std::ceil(wanted / moe.experts * routing.capacity_factor) * moe.experts;
-  const double rows = routing.capacity_factor == 0 ? wanted
-                      : routing.pad_to_capacity    ? capacity
-                                                   : std::min(wanted, capacity);
+  const double rows = routing.capacity_factor == 0 ? wanted : routing.pad_to_capacity ? capacity : std::min(wanted, capacity);
   return rows * out.sharding().etp;
 }
 
@@ -134,6 +132,11 @@ void WriteExchange(absl::string_view name, const Moe& moe, double width, bool ou
   }
 }
 
+// Whether the activation's kernel also multiplies by the router's weights.
+bool FusesRouterWeights(Activation activation, const Kernels& kernels) {
+  return kernels.activation_fusion && (activation == Activation::kSwiGlu || activation == Activation::kQuickGeGlu || activation == Activation::kSquaredRelu);
+}
+
 void WriteRoutedExperts(const Moe& moe, int64_t width, OpWriter& out) {
   const Job& job = out.job();
   const double rows = RoutedRows(moe, out);
@@ -146,9 +149,12 @@ void WriteRoutedExperts(const Moe& moe, int64_t width, OpWriter& out) {
   out.Add("routing maps").Keeps(out.own_tokens() * moe.experts * 8 + rows * 12);
   out.ExpertLinear("first matrix", FirstMatrix(width, moe.expert), moe, rows).offloaded_by =
       kOffloadExpertFc1;
-  WriteActivation(moe.expert.activation, rows * CeilDiv(moe.expert.width, out.sharding().etp), out)
-      .RerunBy(kRecomputeMoeAct)
-      .offloaded_by = kOffloadMoeAct;
+  const double activations = rows * CeilDiv(moe.expert.width, out.sharding().etp);
+  WriteActivation(moe.expert.activation, activations, out).RerunBy(kRecomputeMoeAct).offloaded_by = kOffloadMoeAct;
+  if (!FusesRouterWeights(moe.expert.activation, job.kernels)) {
+    const double bytes = out.Bytes(activations);
+    out.Stream("weighting", 2 * bytes, 5 * bytes, 2).RerunBy(kRecomputeMoeAct).Keeps(bytes, kRecomputeMoeAct);
+  }
   out.ExpertLinear("second matrix", SecondMatrix(width, moe.expert), moe, rows).dropped_by |=
       kRecomputeMoeAct;
   WriteExchange("combine", moe, static_cast<double>(width), /*outbound=*/false, out);

@@ -40,7 +40,7 @@ Op& OpWriter::Add(absl::string_view name) {
                               .name = name,
                               .rerun_by = context.recomputed_by,
                               .dropped_by = context.recomputed_by,
-                              .routed = context.routed,
+                              .offloaded_by = context.offloaded_by, .routed = context.routed,
                               .beside_exchange = context.beside_exchange,
                               .graphed = context.graphed});
 }

@@ -27,7 +27,8 @@ class OpWriter {
   struct Context {
     absl::string_view module;
     uint16_t recomputed_by = 0;  // they run again, and keep nothing
-    bool adapted = false;        // LoRA adds adapters to their matrices
+    uint16_t offloaded_by = 0;
+ bool adapted = false;        // LoRA adds adapters to their matrices
     bool graphed = false;
     bool routed = false;
     bool beside_exchange = false;
