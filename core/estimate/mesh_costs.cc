@@ -20,17 +20,21 @@ MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout)
   fixed_seconds_ = cluster.constants.step_overhead_seconds;
   // A synchronous step runs at the pace of its slowest GPU.
   straggler_factor_ = 1 + cluster.constants.speed_spread * ExpectedMaximum(layout.gpus);
-  if (zero_stage_ >= 2) {
-    // One layer runs while the next is fetched or the last is reduced. The vocabulary matrices
-    // belong to no layer, and stay whole throughout.
+  if (zero_stage_ == 3) {
+    // One layer runs while the next is fetched. A vocabulary matrix belongs to no layer, and stays.
     for (size_t kind = 0; kind < job.model.kinds.size(); ++kind) {
       const UnitBlocks& layer = sharding.Blocks(UnitOfKind(static_cast<int>(kind)));
-      unsharded_bytes_ = std::max(unsharded_bytes_, 2 * state_.UnshardedBytes(layer.parameters));
+      gathered_bytes_ = std::max(gathered_bytes_, 2 * state_.GatheredWeightBytes(layer.parameters));
     }
-    const int matrices = layout.pp == 1 && !job.model.tied_embeddings ? 2 : 1;
-    unsharded_bytes_ += matrices * state_.UnshardedBytes(sharding.Blocks(kEmbeddingTableUnit).parameters);
+    gathered_bytes_ += state_.GatheredWeightBytes(sharding.Blocks(kEmbeddingTableUnit).parameters);
   }
   if (layout.pp == 1) return;
+
+  // Each deferred weight gradient holds on to the output layer's input and the logits' gradient.
+  const double vocabulary = 1.0 * PaddedVocabSize(job, layout.tp) / layout.tp;
+  const int deferred =
+      job.kernels.gradient_accumulation_fusion ? job.overlap.deferred_output_grads : 0;
+  deferred_bytes_ = deferred * (message_bytes_ + tensor_bytes / job.model.hidden_size * vocabulary);
 
   const Network network(cluster, layout.gpus);
   const RankGroup stages = {layout.pp,
@@ -57,18 +61,26 @@ Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
                .memory = cost.memory,
                .routing_bytes = cost.routed_kept_bytes * overhead_.routing_share,
                .rebuilt_bytes = cost.rebuilt_bytes,
-               .step = {state.bytes(), state.update_bytes, state.reduce_seconds, state.gather_seconds,
-                        state.update_seconds + state.offload_seconds},
+               .step = {state.bytes(), state.update_bytes, state.reduce_seconds,
+                        state.gather_seconds, state.update_seconds + state.offload_seconds},
                .workspaces = blocks.workspaces};
   // What follows is there whichever unit runs.
-  double beside = unsharded_bytes_;
-  if (variant.ep_overlap) {
-    // A forward pass fills layers as a backward pass frees them, one layer ahead.
-    beside += sharding_.Cost(UnitOfKind(sharding_.job().model.layers.back()), variant).memory.kept_bytes;
+  double beside = gathered_bytes_ + (send_seconds_ > 0 ? message_bytes_ : 0);
+  if (variant.ep_overlap || variant.offload_modules != 0) {
+    // Under EP overlap a forward pass fills layers as a backward pass frees them, one layer ahead.
+    // Offloaded modules leave the last layer on the GPU, which needs it first.
+    const UnitCost& layer =
+        sharding_.Cost(UnitOfKind(sharding_.job().model.layers.back()), variant);
+    beside += (variant.ep_overlap ? layer.memory.kept_bytes : 0) + layer.host_bytes;
   }
+  if (unit == kLossUnit) beside += deferred_bytes_;
   load.memory.forward_transient_bytes += beside + overhead_.batch_bytes;
   load.memory.backward_transient_bytes += beside;
   if (zero_stage_ < 2) return load;
+
+  // A layer's gradients are reduced while the next one's are made.
+  load.memory.backward_transient_bytes +=
+      (unit < kEndUnits ? 1 : 2) * state_.UnreducedGradientBytes(blocks.parameters);
 
   // Gradients are reduced, and under ZeRO 3 weights gathered for both passes, in every micro-batch.
   // A vocabulary matrix has no kernels of its own, so nothing is taken to hide its traffic.
@@ -77,7 +89,7 @@ Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
   const double price = sharding_.cluster().constants.overlap_price;
   load.time.forward_seconds += ExposedSeconds(gather, cost.time.forward_seconds, price);
   load.time.backward_seconds += ExposedSeconds(gather + reduce, cost.time.backward_seconds, price);
-  
+
   return load;
 }
 

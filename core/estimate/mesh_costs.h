@@ -11,14 +11,14 @@ namespace meshplan {
 struct StepCost {
   double state_bytes = 0;
   double update_bytes = 0;
- double reduce_seconds = 0;  // what is not already in the micro-batches' passes
+  double reduce_seconds = 0;  // what is not already in the micro-batches' passes
   double gather_seconds = 0;
   double update_seconds = 0;
 
   void Add(const StepCost& other, double copies) {
     state_bytes += copies * other.state_bytes;
     update_bytes += copies * other.update_bytes;
- reduce_seconds += copies * other.reduce_seconds;
+    reduce_seconds += copies * other.reduce_seconds;
     gather_seconds += copies * other.gather_seconds;
     update_seconds += copies * other.update_seconds;
   }
@@ -62,8 +62,8 @@ class MeshCosts {
   // Of a rank with this state and these workspaces, whose kept, routing and transient bytes peak at
   // `peak_bytes`. Never falls as any of them grows.
   double RequiredBytes(double state_bytes, uint32_t workspaces, int vpp, double peak_bytes) const {
-    return state_bytes * (1 + overhead_.state_slack_share) + sharding_.WorkspaceBytes(workspaces) + PipelineBufferBytes(vpp) +
-           overhead_.fixed_bytes() +
+    return state_bytes * (1 + overhead_.state_slack_share) + sharding_.WorkspaceBytes(workspaces) +
+           PipelineBufferBytes(vpp) + overhead_.fixed_bytes() +
            peak_bytes * (1 + overhead_.slack_share);
   }
 
@@ -80,8 +80,9 @@ class MeshCosts {
   Overhead overhead_;
   int zero_stage_;
   double message_bytes_;
-  double unsharded_bytes_ = 0;
- double send_seconds_ = 0;
+  double gathered_bytes_ = 0;
+  double deferred_bytes_ = 0;
+  double send_seconds_ = 0;
   double tied_seconds_ = 0;
   double fixed_seconds_;
   double straggler_factor_;

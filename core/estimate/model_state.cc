@@ -159,11 +159,17 @@ StateCost ModelState::Of(const ParameterGroups& parameters) const {
   return cost;
 }
 
-double ModelState::UnshardedBytes(const ParameterGroups& parameters) const {
+double ModelState::GatheredWeightBytes(const ParameterGroups& parameters) const {
+  if (zero_stage_ < 3) return 0;
+  const double matrices = parameters[0].matrices + parameters[1].matrices;
+  return (parameters[0].all + parameters[1].all - matrices) * widths_.weight +
+         matrices * widths_.matrix_weight;
+}
+
+double ModelState::UnreducedGradientBytes(const ParameterGroups& parameters) const {
   if (zero_stage_ < 2) return 0;
-  const double all = parameters[0].all + parameters[1].all;
-  const double trained = all - parameters[0].frozen - parameters[1].frozen;
-  return trained * widths_.gradient + (zero_stage_ == 3 ? all * widths_.weight : 0);
+  return (parameters[0].all + parameters[1].all - parameters[0].frozen - parameters[1].frozen) *
+         widths_.gradient;
 }
 
 }  // namespace meshplan

@@ -26,9 +26,9 @@ class ModelState {
 
   StateCost Of(const ParameterGroups& parameters) const;
 
-  // What a layer takes while it runs under ZeRO 2 or 3: its whole gradients, and under 3 its
-  // weights.
-  double UnshardedBytes(const ParameterGroups& parameters) const;
+  // What parameters take while they are in use, beyond their shards.
+  double GatheredWeightBytes(const ParameterGroups& parameters) const;
+  double UnreducedGradientBytes(const ParameterGroups& parameters) const;
 
  private:
   // Bytes for each parameter, before sharding.
@@ -39,7 +39,7 @@ class ModelState {
     double stored_weight = 0;  // what a shard holds under ZeRO 3; 0: the same as it computes with
     double gradient = 0;
     double staged_gradient = 0;  // autograd's own, if they stay allocated beside the buffer
- double main_gradient = 0;  // an FP32 copy of the shard's gradients, if they are narrower
+    double main_gradient = 0;    // an FP32 copy of the shard's gradients, if they are narrower
     double master = 0;
     double first_moment = 0;
     double second_moment = 0;

@@ -18,8 +18,8 @@ constexpr double kExchangeBytes = 1.5 * kGiB;
 // serve another, and dropless experts ask for a new size every time.
 constexpr double kSlackShare = 0.02;
 constexpr double kFragmentedSlackShare = 0.08;
-// DeepSpeed frees and flattens model-sized tensors. The BLOOM and GPT-NeoX runs held 10% to 37% more
-// than they allocated.
+// DeepSpeed frees and flattens model-sized tensors. The BLOOM and GPT-NeoX runs held 10% to 37%
+// more than they allocated.
 constexpr double kDeepSpeedSlackShare = 0.1;
 
 // Kept tensors average over many layers and micro-batches, so the fullest rank's excess is far
@@ -30,7 +30,8 @@ double LibraryWorkspaceBytes(const Job& job, Architecture architecture) {
   const bool large =
       architecture == Architecture::kHopper || architecture == Architecture::kBlackwell;
   // One cuBLAS workspace for the forward thread and one for the backward thread.
-  const double cublas = large || job.kernels.deterministic ? 64 * kMiB : 16.25 * kMiB;
+  const double cublas =
+      architecture == Architecture::kHopper || job.kernels.deterministic ? 64 * kMiB : 16.25 * kMiB;
   if (!job.kernels.transformer_engine) return cublas;
   // Grouped GEMMs run on four more streams.
   const bool grouped = job.routing.grouped_gemm && job.model.Find<Moe>() != nullptr;
@@ -60,13 +61,16 @@ Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout
   const double tokens = 1.0 * job.seq_length / layout.cp * layout.micro_batch_size;
   const bool uneven =
       layout.ep > 1 && !job.routing.force_balanced && job.routing.capacity_factor == 0;
-  const double state_slack = job.framework.name == FrameworkName::kDeepSpeed ? kDeepSpeedSlackShare : 0;
- return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
+  const double state_slack =
+      job.framework.name == FrameworkName::kDeepSpeed ? kDeepSpeedSlackShare : 0;
+  return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
           .batch_bytes = tokens * (28 + (job.kernels.dataloader_mask ? job.seq_length : 0)),
           .context_bytes = cluster.constants.context_bytes,
           .communicator_bytes = CommunicatorBytes(job, layout),
-          .slack_share = state_slack + (job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare),
-          .routing_share = uneven ? kRoutingShare : 0, .state_slack_share = state_slack};
+          .slack_share = state_slack +
+                         (job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare),
+          .routing_share = uneven ? kRoutingShare : 0,
+          .state_slack_share = state_slack};
 }
 
 }  // namespace meshplan

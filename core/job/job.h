@@ -82,6 +82,7 @@ struct Overlap {
   bool ep = false;
   bool shared_experts = false;
   bool delay_weight_grads = false;
+  int deferred_output_grads = 0;
 
   bool operator==(const Overlap&) const = default;
 };

@@ -69,6 +69,7 @@ void Copy(auto& message, Is<Overlap> auto& value) {
   FIELD(ep);
   FIELD(shared_experts);
   FIELD(delay_weight_grads);
+  FIELD(deferred_output_grads);
 }
 
 void Copy(auto& message, Is<Framework> auto& value) {
