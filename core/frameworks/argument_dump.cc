@@ -66,6 +66,13 @@ absl::StatusOr<std::optional<Script>> ReadArgumentDump(absl::string_view log) {
                     "the log's table of arguments is cut short; give the log up to the line "
                     "'end of arguments'");
   }
+  // The table often leaves the vocabulary to the tokenizer, which reports it further down.
+  constexpr absl::string_view kVocabulary = "padded vocab (size: ";
+  if (const size_t at = log.find(kVocabulary); at != absl::string_view::npos) {
+    const absl::string_view rest = log.substr(at + kVocabulary.size(), 16);
+    script.args.push_back({"--vocab-size"});
+    script.args.push_back({std::string(rest.substr(0, rest.find(')')))});
+  }
   return script;
 }
 

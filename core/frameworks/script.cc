@@ -108,13 +108,12 @@ absl::StatusOr<std::vector<Word>> ToWords(const std::vector<std::string>& args,
   for (const std::string& arg : args) {
     Word word{unknowns.Shown(arg), unknowns.CauseOf(arg)};
     if (unknowns.IsUnset(arg) && !may_be_value) {
-      if (reads_other_files) {
-        return BadInput(
-            kScriptField,
-            absl::StrCat(Quoted(word.text),
-                         " may hold flags from a sourced file, which is not read; paste the file "
-                         "into the script, or give the value with --set ",
-                         word.unresolved, "=VALUE"));
+      if (reads_other_files || args.size() == 1) {
+        return BadInput(kScriptField,
+                        absl::StrCat(Quoted(word.text),
+                                     " may hold flags, and is set where it cannot be read; paste "
+                                     "its value into the script, or give it with --set ",
+                                     word.unresolved, "=VALUE"));
       }
       dropped.push_back(std::move(word.text));
       continue;

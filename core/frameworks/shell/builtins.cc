@@ -29,13 +29,13 @@ bool IsName(const std::string& word) { return !word.empty() && NameLength(word) 
 bool Interpreter::RunBuiltin(const std::string& name, Args args) {
   using Self = Interpreter;
   static constexpr std::pair<absl::string_view, void (Self::*)(Args)> kBuiltins[] = {
-      {"echo", &Self::Echo},     {"printf", &Self::Printf},  {"cat", &Self::Cat},
-      {"seq", &Self::Seq},       {"expr", &Self::Expr},      {"bc", &Self::Bc},
-      {"let", &Self::Let},       {"test", &Self::Test},      {"eval", &Self::Eval},
-      {"source", &Self::Source}, {".", &Self::Source},       {"read", &Self::Read},
-      {"mapfile", &Self::Read},  {"readarray", &Self::Read}, {"getopts", &Self::Getopts},
-      {"set", &Self::Set},       {"shift", &Self::Shift},    {"unset", &Self::Unset},
-      {"exit", &Self::Exit},     {"return", &Self::Return},
+      {"echo", &Self::Echo},         {"printf", &Self::Printf},  {"cat", &Self::Cat},
+      {"seq", &Self::Seq},           {"expr", &Self::Expr},      {"bc", &Self::Bc},
+      {"let", &Self::Let},           {"test", &Self::Test},      {"eval", &Self::Eval},
+      {"source", &Self::Source},     {".", &Self::Source},       {"read", &Self::Read},
+      {"mapfile", &Self::Read},      {"readarray", &Self::Read}, {"getopts", &Self::Getopts},
+      {"set", &Self::Set},           {"shift", &Self::Shift},    {"unset", &Self::Unset},
+      {"basename", &Self::Basename}, {"exit", &Self::Exit},      {"return", &Self::Return},
   };
   const auto* builtin = absl::c_find_if(kBuiltins, [&](const auto& b) { return b.first == name; });
   if (name != "return") state_.last = {name != "false"};
@@ -89,6 +89,11 @@ void Interpreter::Cat(Args args) {
     const auto file = state_.files.find(path);
     file == state_.files.end() ? PrintForeign() : Print(file->second);
   }
+}
+
+void Interpreter::Basename(Args args) {
+  const bool is_plain = args.size() == 1 && !args[0].ends_with('/');
+  is_plain ? Print(absl::StrCat(BaseName(args[0]), "\n")) : PrintForeign();
 }
 
 void Interpreter::Seq(Args args) {

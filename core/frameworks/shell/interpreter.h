@@ -99,6 +99,7 @@ class Interpreter {
   void Echo(Args args);
   void Printf(Args args);
   void Cat(Args args);
+  void Basename(Args args);
   void Seq(Args args);
   void Expr(Args args);
   void Bc(Args args);

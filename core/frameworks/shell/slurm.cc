@@ -6,10 +6,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "core/base/limits.h"
+#include "core/frameworks/shell/syntax.h"
 
 namespace meshplan::shell {
 namespace {
@@ -69,10 +69,11 @@ std::vector<std::string> BatchDirectives(absl::string_view script) {
     line = absl::StripLeadingAsciiWhitespace(line);
     if (line[0] != '#') break;
     if (!absl::ConsumePrefix(&line, "#SBATCH")) continue;
-    for (const absl::string_view word :
-         absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty())) {
-      if (word[0] == '#') break;
-      options.push_back(absl::StrReplaceAll(word, {{"\"", ""}, {"'", ""}}));
+    // Slurm quotes much as the shell does, but expands nothing.
+    for (const Parts& word : ParseWords(line).value_or(std::vector<Parts>())) {
+      std::string& option = options.emplace_back();
+      for (const Part& part : word)
+        option += (part.kind == Part::Kind::kParameter ? "$" : "") + part.text;
     }
   }
   return options;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <span>
+#include <utility>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -91,16 +91,16 @@ std::string Unknowns::Doubted(absl::string_view text, absl::string_view cause) {
   return doubted;
 }
 
-std::vector<std::string> Unknowns::Either(const std::vector<std::string>& a,
-                                          const std::vector<std::string>& b,
-                                          absl::string_view cause) {
+// Appends the words of either side. Those that the two start and end with stay as they are.
+void Unknowns::AppendEither(Span a, Span b, absl::string_view cause,
+                            std::vector<std::string>& words) {
   const auto [a_from, b_from] = std::mismatch(a.begin(), a.end(), b.begin(), b.end());
   const auto [a_to, b_to] = std::mismatch(a.rbegin(), std::make_reverse_iterator(a_from),
                                           b.rbegin(), std::make_reverse_iterator(b_from));
-  const std::span<const std::string> only_a(a_from, a_to.base());
-  const std::span<const std::string> only_b(b_from, b_to.base());
+  const Span only_a(a_from, a_to.base());
+  const Span only_b(b_from, b_to.base());
 
-  std::vector<std::string> words(a.begin(), a_from);
+  words.insert(words.end(), a.begin(), a_from);
   if (IsOneValue(only_a) && IsOneValue(only_b)) {
     words.push_back(Value(cause, absl::StrCat("$", cause)));
   } else {
@@ -108,6 +108,26 @@ std::vector<std::string> Unknowns::Either(const std::vector<std::string>& a,
     for (const std::string& word : only_b) words.push_back(Doubted(word, cause));
   }
   words.insert(words.end(), a_to.base(), a.end());
+}
+
+std::vector<std::string> Unknowns::Either(Span a, Span b, absl::string_view cause) {
+  constexpr size_t kLookAhead = 256;
+  std::vector<std::string> words;
+  // Line the sides up on the flags that they share, so that only what differs is in doubt.
+  for (size_t at = 0; at < a.size();) {
+    const Span ahead = b.first(std::min(b.size(), kLookAhead));
+    const auto match = a[at].starts_with("--") ? std::ranges::find(ahead, a[at]) : ahead.end();
+    if (match == ahead.end()) {
+      ++at;
+      continue;
+    }
+    const Span skipped(ahead.begin(), match);
+    AppendEither(a.first(at), skipped, cause, words);
+    words.push_back(a[at]);
+    a = a.subspan(std::exchange(at, 0) + 1);
+    b = b.subspan(skipped.size() + 1);
+  }
+  AppendEither(a, b, cause, words);
   return words;
 }
 

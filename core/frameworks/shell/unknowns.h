@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -17,6 +18,8 @@ bool IsKnown(absl::string_view text);
 // through concatenation, word splitting and eval just as the real values would.
 class Unknowns {
  public:
+  using Span = std::span<const std::string>;
+
   // The value of a variable that nothing has set.
   std::string Unset(absl::string_view name);
   // A value that depends on `cause`, and appears in messages as `shown`.
@@ -26,9 +29,8 @@ class Unknowns {
   // `text`, with each of its words marked as depending on `cause`.
   std::string Doubted(absl::string_view text, absl::string_view cause);
 
-  // The words of either `a` or `b`: those that the two start and end with stay as they are.
-  std::vector<std::string> Either(const std::vector<std::string>& a,
-                                  const std::vector<std::string>& b, absl::string_view cause);
+  // What stands for either `a` or `b`: the words of both, with those that differ in doubt.
+  std::vector<std::string> Either(Span a, Span b, absl::string_view cause);
   std::string Either(const std::string& a, const std::string& b, absl::string_view cause);
 
   // What the first mark depends on, or nothing.
@@ -47,6 +49,7 @@ class Unknowns {
   };
 
   std::string Mark(Entry entry);
+  void AppendEither(Span a, Span b, absl::string_view cause, std::vector<std::string>& words);
   // Removes the mark that starts `text`.
   const Entry& TakeMark(absl::string_view& text) const;
 

@@ -135,6 +135,8 @@ TEST(Script, NeverGuessesAnOpenBranch) {
       {"for i in 1 2; do T=$i; [ $F = 1 ] && break; done; TRAIN --a $T", "[--a][$F?F]"},
       {"T=1; while [ $T -lt $F ]; do T=$((T*2)); done; TRAIN --a $T", "[--a][$F?F]"},
       {"if [ $F = 1 ]; then TRAIN --a --b; else TRAIN --a --c; fi", "[--a][--b?F][--c?F]"},
+      {"[ $F = 1 ] && A='--a 1 --b 2 --c' || A='--a 3 --b 2 --d 4'; TRAIN $A",
+       "[--a][$F?F][--b][2][--c?F][--d?F][4?F]"},
       {"[ $F = 1 ] && T=2 || T=2; TRAIN --a $T", "[--a][2]"},
   };
   for (const auto& [text, words] : cases) EXPECT_EQ(WordsOf(text), words) << text;
@@ -195,6 +197,7 @@ TEST(Script, CountsGpus) {
       {"#SBATCH --nodes 3 --ntasks-per-node=8 # why\nsrun python", 24},
       {"#SBATCH --nodes=3\n#SBATCH --gpus-per-node=4\nsrun -N 2 python", 8},
       {"true\n#SBATCH --gpus=8\nsrun python", {}},
+      {"#SBATCH -N 2 --gpus-per-node 4 -J \"a -N 9\"\nsrun python", 8},
       {"deepspeed --num_nodes 2 --num_gpus=8", 16},
       {"deepspeed --hostfile h --num_gpus=8", {}},
       {"mpirun -np 64 python", 64},
@@ -254,12 +257,13 @@ TEST(ArgumentDump, GivesNamesValuesAndTheWorldSize) {
       "it's loading ..... now\n 0: ------------------------ arguments ------------------------\n",
       DumpLine("add_bias_linear", "False"), DumpLine("recompute_modules", "['mlp', 'moe']"),
       DumpLine("wandb_project", ""), DumpLine("world_size", "64"), DumpLine(long_name, "1"),
-      " 0: -------------------- end of arguments ---------------------\n", DumpLine("later", "1"));
+      " 0: -------------------- end of arguments ---------------------\n", DumpLine("later", "1"),
+      " > padded vocab (size: 50257) with 47 dummy tokens (new size: 50304)\n");
   const ScriptReading reading(log);
   EXPECT_EQ(reading.Words(),
             "[--add-bias-linear][False][--recompute-modules][['mlp', 'moe']]"
             "[--wandb-project][][--world-size][64][--" +
-                long_name + "][1]");
+                long_name + "][1][--vocab-size][50257]");
   EXPECT_TRUE(reading.script->is_log);
   EXPECT_EQ(reading.script->gpus, 64);
   EXPECT_THAT(WordsOf(DumpLine("num_layers", "32")), HasSubstr("cut short"));
