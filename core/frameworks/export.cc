@@ -1,0 +1,115 @@
+#include "core/frameworks/export.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "core/base/text.h"
+#include "core/frameworks/export/formats.h"
+#include "core/frameworks/export/quoting.h"
+
+namespace meshplan {
+namespace {
+
+struct ExportWriter {
+  ExportedFile (*write)(const exports::Subject&);
+  const char* title;
+  std::optional<FrameworkName> framework;  // whose plans it takes; none for any
+};
+
+// In the order of ExportFormat.
+constexpr ExportWriter kExportWriters[] = {
+    {exports::WriteLaunchScript, "a Megatron-LM script", FrameworkName::kMegatron},
+    {exports::WriteBridgeOverrides, "Megatron-Bridge overrides", FrameworkName::kMegatron},
+    {exports::WriteDeepSpeedConfig, "a DeepSpeed config", FrameworkName::kDeepSpeed},
+    {exports::WriteTorchtitanConfig, "a torchtitan config", FrameworkName::kFsdp},
+    {exports::WriteSlurmScript, "a Slurm script"},
+    {exports::WriteJobSet, "a JobSet"},
+};
+
+const char* FrameworkWord(FrameworkName name) {
+  constexpr const char* kWords[] = {"megatron", "deepspeed", "fsdp"};
+  return kWords[static_cast<int>(name)];
+}
+
+absl::Status CheckExportText(absl::string_view field, absl::string_view text) {
+  constexpr size_t kLongest = 4096;
+  if (text.size() > kLongest)
+    return BadInput(field, absl::StrCat("is longer than ", kLongest, " bytes; shorten it"));
+  if (exports::OneLine(text) == text) return absl::OkStatus();
+  return BadInput(field, absl::StrCat(Quoted(text), " holds a control character; remove it"));
+}
+
+// Slurm's M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
+bool IsSlurmTime(absl::string_view text) {
+  const auto is_number = [](absl::string_view part) {
+    return !part.empty() && absl::c_all_of(part, absl::ascii_isdigit);
+  };
+  const std::vector<absl::string_view> halves = absl::StrSplit(text, '-');
+  const std::vector<absl::string_view> clock = absl::StrSplit(halves.back(), ':');
+  return halves.size() <= 2 && (halves.size() == 1 || is_number(halves[0])) && clock.size() <= 3 &&
+         absl::c_all_of(clock, is_number);
+}
+
+absl::Status CheckExportOptions(const ExportOptions& options, const Job& job, const Site& site) {
+  RETURN_IF_ERROR(CheckExportText("job_name", options.job_name));
+  RETURN_IF_ERROR(CheckExportText("entrypoint", options.entrypoint));
+  RETURN_IF_ERROR(CheckExportText("account", options.account));
+  RETURN_IF_ERROR(CheckExportText("image", options.image));
+  // Every format can quote a tab or a line end within an argument.
+  const auto check_word = [](absl::string_view field, absl::string_view word) {
+    const std::string flat = absl::StrReplaceAll(word, {{"\n", " "}, {"\t", " "}});
+    return exports::OneLine(flat) == flat ? absl::OkStatus() : CheckExportText(field, flat);
+  };
+  for (const std::string& word : options.extra_args)
+    RETURN_IF_ERROR(check_word("extra_args", word));
+  for (const std::string& word : job.framework.other_args)
+    RETURN_IF_ERROR(check_word("job.framework.other_args", word));
+  for (const auto& [name, value] : site.env)
+    RETURN_IF_ERROR(CheckExportText("cluster.site.env", value));
+  if (!options.extra_args.empty() && !options.extra_args[0].starts_with("--")) {
+    return BadInput(
+        "extra_args",
+        absl::StrCat(Quoted(options.extra_args[0]),
+                     " would become a value of the plan's last flag; start with a flag"));
+  }
+  if (options.entrypoint.starts_with('-')) {
+    return BadInput("entrypoint",
+                    absl::StrCat(Quoted(options.entrypoint),
+                                 " would be read as an option; give a file or a module"));
+  }
+  if (!options.time_limit.empty() && !IsSlurmTime(options.time_limit)) {
+    return BadInput(
+        "time_limit",
+        absl::StrCat(Quoted(options.time_limit),
+                     " is not a time that Slurm reads; write minutes, H:MM:SS or D-H:MM:SS"));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<ExportedFile> Export(ExportFormat format, const Job& job, const Cluster& cluster,
+                                    const Layout& layout, const ExportOptions& options) {
+  const ExportWriter& writer = kExportWriters[static_cast<int>(format)];
+  if (cluster.device.architecture == Architecture::kTpu) {
+    return NotSupported(
+        "cluster", absl::StrCat(writer.title,
+                                " cannot start a job on TPUs; save the plan, and copy its layout"));
+  }
+  if (writer.framework && writer.framework != job.framework.name) {
+    return BadInput(
+        "format",
+        absl::StrCat("this plan is for the framework '", FrameworkWord(job.framework.name),
+                     "', and its figures would not hold for ", writer.title,
+                     "; plan with --framework ", FrameworkWord(*writer.framework)));
+  }
+  RETURN_IF_ERROR(CheckExportOptions(options, job, cluster.site));
+  ExportOptions named = options;
+  if (named.job_name.empty())
+    named.job_name = job.model.name.empty() ? "train" : exports::OneLine(job.model.name);
+  return writer.write({job, cluster, layout, named});
+}
+
+}  // namespace meshplan
