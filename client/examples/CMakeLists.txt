@@ -1,0 +1,6 @@
+if(MESHPLAN_TESTS)
+  add_executable(search_example search.cc)
+  target_link_libraries(search_example PRIVATE meshplan::client)
+  meshplan_compile_options(search_example)
+  set_target_properties(search_example PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()

@@ -1,0 +1,56 @@
+"""Plans how to lay out LLM training.
+
+    import meshplan
+
+    plans = meshplan.search("llama3-70b", cluster="dgx-h100", gpus=64)
+    print(plans)
+    meshplan.export(plans.best, "slurm").write("train.sbatch")
+
+These functions call the server at MESHPLAN_ADDRESS, or else start a private one, which ends with
+the program. `Client` takes other settings, and `meshplan.aio` has the same for asyncio.
+"""
+
+from meshplan import aio
+from meshplan._client import (
+    Client,
+    calibrate,
+    catalog,
+    estimate,
+    estimate_many,
+    export,
+    inspect,
+    search,
+)
+from meshplan._errors import (
+    AuthenticationError,
+    BadInputError,
+    DeadlineExceededError,
+    MeshplanError,
+    NothingFitsError,
+    NotSupportedError,
+    UnavailableError,
+)
+from meshplan._results import Estimate, ExportedFile, Plan, SearchResult
+
+__all__ = [
+    "AuthenticationError",
+    "BadInputError",
+    "Client",
+    "DeadlineExceededError",
+    "Estimate",
+    "ExportedFile",
+    "MeshplanError",
+    "NotSupportedError",
+    "NothingFitsError",
+    "Plan",
+    "SearchResult",
+    "UnavailableError",
+    "aio",
+    "calibrate",
+    "catalog",
+    "estimate",
+    "estimate_many",
+    "export",
+    "inspect",
+    "search",
+]

@@ -1,0 +1,223 @@
+"""Replies in forms that print well and convert to rows."""
+
+import html
+import os
+import secrets
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, overload
+
+from meshplan._errors import NothingFitsError
+from meshplan._inputs import FilePath
+from meshplan.v1 import estimate_pb2, export_pb2, layout_pb2, plan_pb2, search_pb2
+
+Row = dict[str, Any]
+_Request = estimate_pb2.EstimateRequest | search_pb2.SearchRequest
+
+_GIB = 2**30
+_SIZES = ("gpus", "tp", "cp", "ep", "etp", "pp", "vpp", "dp", "micro_batch_size", "zero_stage")
+_TIMES = ("step_seconds", "step_seconds_low", "step_seconds_high", "tokens_per_second", "mfu")
+# Of the printed table: each column's key in a row, its heading and its format.
+_COLUMNS = (
+    *((size, size.upper(), "") for size in _SIZES[:-2]),
+    ("micro_batch_size", "MBS", ""),
+    ("zero_stage", "ZeRO", ""),
+    ("step_seconds", "step s", ".3f"),
+    ("mfu", "MFU", ".1%"),
+    ("required_gib", "GiB", ".1f"),
+    ("recompute", "recompute", ""),
+)
+
+
+def _recompute_text(recompute: layout_pb2.Recompute) -> str:
+    def short(name: str) -> str:
+        return name.split("_", 2)[2].lower()
+
+    if recompute.modules:
+        return ",".join(short(layout_pb2.RecomputeModule.Name(m)) for m in recompute.modules)
+    method = short(layout_pb2.RecomputeMethod.Name(recompute.method))
+    return f"{method}:{recompute.layers}" if recompute.layers else method
+
+
+class Plan:
+    """A layout and its figures. `layout`, `memory`, `time`, `launch` and `run` are messages."""
+
+    def __init__(
+        self, message: plan_pb2.Plan, asked: _Request, resolved: estimate_pb2.Resolved
+    ) -> None:
+        self.message = message
+        self.fits = message.fits
+        self.layout = message.layout
+        self.memory = message.memory
+        self.time = message.time
+        self.launch = message.launch
+        self.run = message.run
+        self._asked = asked
+        self._resolved = resolved
+
+    @property
+    def request(self) -> estimate_pb2.EstimateRequest:
+        """The request that estimates just this plan, whatever it was first made from."""
+        cluster = self._resolved.clusters[self.message.cluster_index]
+        request = estimate_pb2.EstimateRequest(
+            job=self._resolved.job, layout=self.layout, lenient=self._asked.lenient
+        )
+        request.model.spec.CopyFrom(self._resolved.model)
+        request.cluster.spec.CopyFrom(cluster)
+        request.job.global_batch_size = self.message.global_batch_size
+        if self.memory.budget_bytes != cluster.device.memory_bytes:
+            request.hbm_bytes = self.memory.budget_bytes
+        if self._asked.HasField("run"):
+            request.run.CopyFrom(self._asked.run)
+        return request
+
+    def row(self) -> Row:
+        """The main figures as one flat record."""
+        row: Row = {
+            "cluster": self.message.cluster,
+            **{size: getattr(self.layout, size) for size in _SIZES},
+            "recompute": _recompute_text(self.layout.recompute),
+            "global_batch_size": self.message.global_batch_size,
+            "fits": self.fits,
+            "pareto_rank": self.message.pareto_rank,
+            "required_gib": self.memory.required_bytes / _GIB,
+            "budget_gib": self.memory.budget_bytes / _GIB,
+            **{name: getattr(self.time, name) for name in _TIMES},
+            "bottleneck": self.time.bottleneck,
+        }
+        if self.message.HasField("run"):
+            cost = self.run.cost if self.run.HasField("cost") else None
+            row |= {"days": self.run.days, "gpu_hours": self.run.gpu_hours, "cost": cost}
+        return row
+
+    def __repr__(self) -> str:
+        row = self.row()
+        sizes = " ".join(f"{size}={row[size]}" for size in _SIZES[1:])
+        return (
+            f"<Plan for {row['gpus']} GPUs: {sizes} recompute={row['recompute']}; "
+            f"{row['step_seconds']:.3f} s a step, {row['required_gib']:.1f} of "
+            f"{row['budget_gib']:.1f} GiB{'' if self.fits else ', does not fit'}>"
+        )
+
+
+class Estimate(Plan):
+    """An estimated plan, with `warnings`, any `fixes` that were asked for, and the `response`."""
+
+    def __init__(
+        self, asked: estimate_pb2.EstimateRequest, response: estimate_pb2.EstimateResponse
+    ) -> None:
+        super().__init__(response.plan, asked, response.resolved)
+        self.response = response
+        self.warnings = list(response.warnings)
+        self.fixes = list(response.fixes)
+
+
+class SearchResult(Sequence[Plan]):
+    """The plans of a search, best first. Empty if nothing fits.
+
+    `current` is the script's own layout, `goal_plan` the one that meets the goal on the fewest
+    GPUs, and `nearest_miss` the closest when nothing fits. Each may be None.
+    """
+
+    def __init__(
+        self, asked: search_pb2.SearchRequest, response: search_pb2.SearchResponse
+    ) -> None:
+        def wrap(plan: plan_pb2.Plan) -> Plan | None:
+            return Plan(plan, asked, response.resolved) if plan.HasField("layout") else None
+
+        self.response = response
+        self.complete = response.complete
+        self.warnings = list(response.warnings)
+        self.current = wrap(response.current)
+        self.goal_plan = wrap(response.goal_plan)
+        self.nearest_miss = wrap(response.nearest_miss.plan)
+        self._plans = [Plan(plan, asked, response.resolved) for plan in response.plans]
+
+    @overload
+    def __getitem__(self, index: int) -> Plan: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Plan]: ...
+    def __getitem__(self, index: int | slice) -> Plan | Sequence[Plan]:
+        return self._plans[index]
+
+    def __len__(self) -> int:
+        return len(self._plans)
+
+    @property
+    def best(self) -> Plan:
+        """The first plan. Raises NothingFitsError if there is none."""
+        if not self._plans:
+            raise NothingFitsError(self._why_empty())
+        return self._plans[0]
+
+    def rows(self) -> list[Row]:
+        """One record a plan, as `pandas.DataFrame` takes them."""
+        return [plan.row() for plan in self._plans]
+
+    def _why_empty(self) -> str:
+        miss = self.response.nearest_miss
+        if not self.complete:
+            return "The search was stopped before it found a plan."
+        if self.nearest_miss is None:
+            return " ".join(["No layout is legal.", *(c.reason for c in self.response.counts[:1])])
+        text = f"Nothing fits: the nearest needs {miss.excess_bytes / _GIB:.1f} GiB more a GPU."
+        if miss.HasField("with_more_gpus"):
+            text += f" {miss.with_more_gpus.layout.gpus} GPUs would do."
+        return text
+
+    def _table(self) -> list[list[str]]:
+        columns = _COLUMNS
+        if len(self.response.resolved.clusters) > 1:
+            columns = (("cluster", "cluster", ""), *columns)
+        cells = [[format(row[key], spec) for key, _, spec in columns] for row in self.rows()]
+        return [[heading for _, heading, _ in columns], *cells] if cells else []
+
+    def _notes(self) -> list[str]:
+        notes = [f"Warning: {warning.message}" for warning in self.warnings]
+        if not self._plans:
+            return [self._why_empty(), *notes]
+        return notes if self.complete else ["The search was stopped early.", *notes]
+
+    def __repr__(self) -> str:
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = ["  ".join([*map(str.rjust, cells[:-1], widths), cells[-1]]) for cells in table]
+        return "\n".join(lines + self._notes())
+
+    def _repr_html_(self) -> str:
+        def wrap(tag: str, texts: list[str]) -> str:
+            return "".join(f"<{tag}>{html.escape(text)}</{tag}>" for text in texts)
+
+        table = enumerate(self._table())
+        rows = "".join(f"<tr>{wrap('td' if i else 'th', cells)}</tr>" for i, cells in table)
+        return f"<table>{rows}</table>{wrap('p', self._notes())}"
+
+
+class ExportedFile:
+    """An export. Its `warnings` include what the format cannot express."""
+
+    def __init__(self, response: export_pb2.ExportResponse) -> None:
+        self.text = response.text
+        self.file_name = response.file_name
+        self.warnings = list(response.warnings)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def write(self, path: FilePath | None = None) -> Path:
+        """Writes the file whole or not at all, by default as `file_name` in the current folder."""
+        target = Path(Path(self.file_name).name if path is None else path).resolve()
+        draft = target.with_name(f".meshplan-{secrets.token_hex(8)}")
+        mode = 0o777 if self.text.startswith("#!") else 0o666
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+                file.write(self.text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        return target

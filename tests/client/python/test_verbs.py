@@ -1,0 +1,157 @@
+import asyncio
+import json
+import os
+import pickle
+import sys
+import types
+
+import pytest
+from conftest import JOB
+
+import meshplan
+
+CONFIG = {
+    "model_type": "llama",
+    "hidden_size": 64,
+    "intermediate_size": 128,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "vocab_size": 1000,
+}
+CONFIG_PARAMETERS = 2 * 1000 * 64 + 2 * (4 * 64 * 64 + 3 * 64 * 128 + 2 * 64) + 64
+
+
+def test_plans_print_and_convert_to_rows(plans):
+    rows = plans.rows()
+    assert len(rows) == len(plans) > 0
+    assert rows[0]["gpus"] == rows[0]["tp"] * rows[0]["cp"] * rows[0]["pp"] * rows[0]["dp"] == 16
+    assert rows[0]["step_seconds"] == plans.best.time.step_seconds
+    assert json.loads(json.dumps(rows)) == rows
+    step = f"{rows[0]['step_seconds']:.3f}"
+    heading, first = str(plans).splitlines()[:2]
+    assert heading.index("step s") + len("step s") == first.index(step) + len(step)
+    assert step in repr(plans.best)
+    assert f"<td>{step}</td>" in plans._repr_html_()
+
+
+def test_options_reach_their_fields():
+    found = meshplan.search(
+        "llama3-8b",
+        **JOB | {"gpus": "8:16"},
+        tp=[2, 4],
+        zero_stage=1,
+        hbm="60 GiB",
+        tokens="1.5T",
+        view="per-count",
+        precision={"quantization": "fp8-delayed"},
+        recompute={"method": "selective", "modules": "mlp"},
+        job={"seq_length": 1024, "hidden_dropout": 0.25},
+    )
+    rows = found.rows()
+    assert sorted(row["gpus"] for row in rows) == [8, 16]
+    assert {(row["budget_gib"], row["recompute"], row["tp"] in (2, 4)) for row in rows} == {
+        (60, "mlp", True)
+    }
+    assert found.best.run.steps == pytest.approx(1.5e12 / (4096 * 64), abs=1)
+    assert found.response.resolved.job.hidden_dropout == 0.25
+    assert "--fp8-recipe delayed" in " ".join(found.best.launch.args)
+
+
+def test_a_model_comes_in_any_form(tmp_path, monkeypatch):
+    path = tmp_path / "config.json"
+    path.write_text(json.dumps(CONFIG), encoding="utf-16")
+    hub = types.SimpleNamespace(hf_hub_download=lambda *asked: {("a/b", path.name): path}[asked])
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    for model in (CONFIG, path, str(path), tmp_path, "a/b", meshplan.inspect(CONFIG).model):
+        assert meshplan.inspect(model).parameters == CONFIG_PARAMETERS
+    with pytest.raises(meshplan.BadInputError, match="the Hub gave no config"):
+        meshplan.inspect("a/c")
+
+
+def test_exports_read_back_as_the_same_plan(plans, tmp_path):
+    script = meshplan.export(plans.best, "slurm", account="a1").write(tmp_path / "a b.sh")
+    saved = meshplan.export(plans.best, "plan").write(tmp_path / "plan.json")
+    assert os.access(script, os.X_OK)
+    assert sorted(tmp_path.iterdir()) == [script, saved]
+    for again in (
+        meshplan.estimate(script=script),
+        meshplan.estimate(script=script.read_text()),
+        meshplan.estimate(script=plans.best.launch.args, gpus=16),
+        meshplan.estimate(saved_plan=saved),
+    ):
+        assert again.time.step_seconds == pytest.approx(plans.best.time.step_seconds)
+        assert again.memory.required_bytes == plans.best.memory.required_bytes
+
+
+def test_a_plan_keeps_its_pool():
+    pools = {"perlmutter-40gb": 16, "dgx-h100": [8]}
+    found = meshplan.search("llama3-8b", pools=pools, global_batch_size=64, view="per-count")
+    scripts = {plan.message.cluster: meshplan.export(plan, "slurm").text for plan in found}
+    assert "hbm40g" in scripts["perlmutter-40gb"]
+    assert "--nodes=1\n" in scripts["dgx-h100"]
+
+
+def test_nothing_fits_is_an_empty_result():
+    found = meshplan.search("llama3-405b", gpus=8)
+    assert not found
+    assert not found.nearest_miss.fits
+    with pytest.raises(meshplan.NothingFitsError, match="GiB more"):
+        _ = found.best
+
+
+@pytest.mark.parametrize(
+    ("options", "field"),
+    [
+        ({"model": "lama3-8b"}, "model.name"),
+        ({"model": "missing/config.json"}, "model"),
+        ({"cluster": "missing.yaml"}, "cluster"),
+        ({"gpus": "many"}, "gpus"),
+        ({"gpus": 2**40}, "gpus.counts"),
+        ({"hbm": "70"}, "hbm"),
+        ({"tokens": "1e999"}, "tokens"),
+        ({"tp": 1.5}, "space.tp"),
+        ({"view": "best"}, "view"),
+        ({"precision": {"dtipe": "bf16"}}, "job.precision.dtipe"),
+        ({"seq_length": -1}, "job.seq_length"),
+    ],
+)
+def test_errors_carry_the_field(options, field):
+    with pytest.raises(meshplan.BadInputError) as caught:
+        meshplan.search(**{"model": "llama3-8b", **JOB, **options})
+    assert pickle.loads(pickle.dumps(caught.value)).field == field
+    assert str(caught.value).startswith(field)
+
+
+def test_a_misspelt_option_is_not_ignored():
+    with pytest.raises(TypeError, match="did you mean 'seq_length'"):
+        meshplan.search("llama3-8b", gpus=8, seq_len=8192)
+    with pytest.raises(TypeError, match="did you mean 'tls_ca'"):
+        meshplan.Client(tls_cas="ca.pem")
+
+
+def test_each_of_many_estimates_has_its_own_outcome():
+    job = {"model": "llama3-8b", **JOB}
+    good, bad = meshplan.estimate_many([job | {"tp": 2}, job | {"tp": 3}])
+    assert good.row() == meshplan.estimate(**job, tp=2).row()
+    assert isinstance(bad, meshplan.BadInputError)
+    assert "tp" in bad.field
+
+
+def test_catalog_and_calibration(tmp_path):
+    assert "vista" in [cluster.name for cluster in meshplan.catalog().clusters]
+    (tmp_path / "notes.txt").write_text("nothing measured\n")
+    with pytest.raises(meshplan.BadInputError, match=r"notes\.txt"):
+        meshplan.calibrate("vista", tmp_path / "notes.txt")
+
+
+def test_asyncio_gives_the_same(plans):
+    async def run():
+        async with meshplan.aio.Client() as client:
+            with pytest.raises(meshplan.BadInputError) as caught:
+                await client.inspect("lama3-8b")
+            assert caught.value.field == "model.name"
+            searches = [api.search("llama3-8b", **JOB) for api in (client, meshplan.aio)]
+            return await asyncio.gather(*searches)
+
+    for _ in range(2):  # on one loop after another
+        assert [found.rows() for found in asyncio.run(run())] == [plans.rows()] * 2
