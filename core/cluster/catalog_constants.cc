@@ -2,7 +2,7 @@
 
 #include <yaml-cpp/yaml.h>
 
-#include <array>
+#include <map>
 #include <stdexcept>
 
 #include "core/base/embedded_file.h"
@@ -13,41 +13,50 @@ std::span<const EmbeddedFile> EmbeddedConstants();
 
 namespace {
 
-constexpr std::array<absl::string_view, 7> kSections = {"volta", "ampere", "ada", "hopper", "blackwell", "cdna3", "tpu"};
+using Sections = std::map<std::string, std::map<std::string, double>>;
 
-using ByArchitecture = std::array<Constants, kSections.size()>;
-
-// The files are compiled in and tested, so a fault in them is a bug and not bad input.
-ByArchitecture Overlay(absl::string_view file_name, ByArchitecture constants) {
+Sections ReadSections(absl::string_view file_name) {
   for (const EmbeddedFile& file : EmbeddedConstants()) {
-    if (file.name != file_name) continue;
-    const YAML::Node root = YAML::Load(std::string(file.contents));
-    for (size_t i = 0; i < kSections.size(); ++i) {
-      for (const absl::string_view section : {absl::string_view("shared"), kSections[i]}) {
-        for (const auto& entry : root[std::string(section)]) {
-          const absl::Status status = SetConstant(entry.first.Scalar(), entry.second.as<double>(), constants[i]);
-          if (!status.ok()) throw std::logic_error(status.ToString());
-        }
-      }
+    if (file.name == file_name) return YAML::Load(std::string(file.contents)).as<Sections>();
+  }
+  return {};
+}
+
+const Sections& Priors() {
+  static const Sections kPriors = ReadSections("priors.yaml");
+  return kPriors;
+}
+
+Constants Overlay(const Sections& sections, const Device& device, Constants constants) {
+  using enum ConstantOwner;
+  for (const ConstantOwner owner : {kSoftware, kDevice, kPart}) {
+    const auto section = sections.find(SectionOf(owner, device).value_or(""));
+    if (section == sections.end()) continue;
+    for (const auto& [name, value] : section->second) {
+      // The files are compiled in and tested, so a fault in them is a bug and not bad input.
+      const absl::Status status = SetConstant(name, value, constants);
+      if (!status.ok()) throw std::logic_error(status.ToString());
     }
   }
   return constants;
 }
 
-const ByArchitecture& Priors() {
-  static const ByArchitecture kPriors = Overlay("priors.yaml", {});
-  return kPriors;
-}
-
 }  // namespace
 
-absl::string_view SectionOf(Architecture architecture) { return kSections[static_cast<size_t>(architecture)]; }
+std::optional<std::string> SectionOf(ConstantOwner owner, const Device& device) {
+  constexpr const char* kArchitectures[] = {"volta",     "ampere", "ada", "hopper",
+                                            "blackwell", "cdna3",  "tpu"};
+  if (owner == ConstantOwner::kDevice) return kArchitectures[static_cast<int>(device.architecture)];
+  if (owner != ConstantOwner::kPart) return "shared";
+  const std::string part = "part/" + device.name;
+  return Priors().contains(part) ? std::optional(part) : std::nullopt;
+}
 
-Constants PriorConstants(Architecture architecture) { return Priors()[static_cast<size_t>(architecture)]; }
+Constants PriorConstants(const Device& device) { return Overlay(Priors(), device, {}); }
 
-Constants CatalogConstants(Architecture architecture) {
-  static const ByArchitecture kFitted = Overlay("fitted.yaml", Priors());
-  return kFitted[static_cast<size_t>(architecture)];
+Constants CatalogConstants(const Device& device) {
+  static const Sections kFitted = ReadSections("fitted.yaml");
+  return Overlay(kFitted, device, PriorConstants(device));
 }
 
 }  // namespace meshplan

@@ -1,13 +1,17 @@
 #pragma once
 
+#include <optional>
+#include <string>
+
 #include "core/cluster/cluster.h"
 
 namespace meshplan {
 
-// What micro-benchmarks alone say of an architecture: where the catalog's fit starts.
-Constants PriorConstants(Architecture architecture);
+// What micro-benchmarks alone say of a device: where the catalog's fit starts.
+Constants PriorConstants(const Device& device);
 
-// Its section in the catalog's files of constants.
-absl::string_view SectionOf(Architecture architecture);
+// The section of the catalog's files that holds this device's constants of one owner. The part by
+// which an architecture is measured has no section of its own.
+std::optional<std::string> SectionOf(ConstantOwner owner, const Device& device);
 
 }  // namespace meshplan

@@ -81,7 +81,7 @@ absl::Status Validate(const Cluster& cluster);
 absl::Status SetNodeNetworkGbps(double gigabits_per_second, Cluster& cluster);
 absl::Status SetNetworkTransport(Transport transport, Cluster& cluster);
 
-// The catalog's constants for a device of this architecture.
-Constants CatalogConstants(Architecture architecture);
+// The catalog's constants for this device, or if it has none of that name, for its architecture.
+Constants CatalogConstants(const Device& device);
 
 }  // namespace meshplan

@@ -119,7 +119,9 @@ void ReadHardware(YamlValue& file, bool extends, Cluster& cluster) {
 
   // What was fitted to, or checked on, the preset's hardware does not hold for other hardware.
   if (!extends || cluster.device.architecture != before.device.architecture) {
-    cluster.constants = CatalogConstants(cluster.device.architecture);
+    cluster.constants = CatalogConstants(cluster.device);
+  } else if (cluster.device.name != before.device.name) {
+    cluster.constants.part_speed = CatalogConstants(cluster.device).part_speed;
   }
   cluster.validated = cluster.validated && cluster == before;
   if (cluster.max_gpus == 0 && !cluster.tiers.empty()) cluster.max_gpus = cluster.tiers.back().gpus;

@@ -27,9 +27,13 @@ void AddParameters(const Op& op, ParameterGroups& groups) {
 }
 
 // By how much the fullest rank's experts exceed the mean load.
-double Imbalance(const Routing& routing, const Constants& constants, int ep) {
-  if (routing.force_balanced || routing.pad_to_capacity) return 0;
-  const double excess = constants.routing_spread * ExpectedMaximum(ep);
+double Imbalance(const Job& job, const Constants& constants, int ep) {
+  const Routing& routing = job.routing;
+  const Moe* moe = job.model.Find<Moe>();
+  if (moe == nullptr || routing.force_balanced || routing.pad_to_capacity) return 0;
+  // The sparser the choice, the more unevenly it falls; the constant is for one expert in sixteen.
+  const double sparsity = std::log2(1.0 * moe->experts / moe->top_k) / 4;
+  const double excess = constants.routing_spread * sparsity * ExpectedMaximum(ep);
   return routing.capacity_factor > 0 ? std::clamp(routing.capacity_factor - 1, 0.0, excess)
                                      : excess;
 }
@@ -47,7 +51,7 @@ BlockTimer::BlockTimer(const Job& job, const Cluster& cluster, const Sharding& s
       sharding_(sharding),
       kernels_(job, cluster),
       network_(cluster, gpus),
-      imbalance_(Imbalance(job.routing, cluster.constants, sharding.ep)) {}
+      imbalance_(Imbalance(job, cluster.constants, sharding.ep)) {}
 
 RankGroup BlockTimer::GroupOf(Axis axis) const {
   const Sharding& s = sharding_;
@@ -83,7 +87,9 @@ PassCost BlockTimer::TimePass(const Op& op, const Work& work, double kernel_seco
     if (transfer.hiding == Hiding::kUserBuffers && network_.IsLocal(group)) {
       seconds = ExposedSeconds(seconds, kernel_seconds, constants.user_buffer_price);
     } else if (transfer.hiding == Hiding::kOnStream) {
-      seconds = ExposedSeconds(seconds, kernel_seconds, constants.overlap_price);
+      const double price =
+          transfer.axis == Axis::kTp ? constants.tp_overlap_price : constants.overlap_price;
+      seconds = ExposedSeconds(seconds, kernel_seconds, price);
     }
     (transfer.axis == Axis::kTp  ? cost.tp_seconds
      : transfer.axis < Axis::kEp ? cost.cp_seconds

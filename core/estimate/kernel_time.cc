@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/base/overloaded.h"
+#include "core/ops/op_writer.h"
 
 namespace meshplan {
 namespace {
@@ -48,10 +49,12 @@ KernelTimer::KernelTimer(const Job& job, const Cluster& cluster) : job_(job), cl
                                                                      : 1;
   stream_bytes_per_second_ = device.hbm_bytes_per_second * constants.hbm_efficiency / passes;
   // PyTorch leaves TF32 off, so FP32 runs outside the Tensor Cores, at a sixteenth of their rate.
-  gemm_flops_ = device.flops_16bit * constants.gemm_efficiency /
+  gemm_flops_ = device.flops_16bit * constants.part_speed * constants.gemm_efficiency /
                 (job.precision.dtype == Dtype::kFp32 ? 16 : 1);
-  quantized_flops_ =
-      PeakQuantizedFlops(job.precision.quantization, device) * constants.quantized_gemm_efficiency;
+  quantized_flops_ = PeakQuantizedFlops(job.precision.quantization, device) * constants.part_speed *
+                     constants.quantized_gemm_efficiency;
+  if (job.precision.quantization >= Quantization::kFp8Blockwise)
+    quantized_flops_ /= constants.block_scaling_factor;
 }
 
 double KernelTimer::ProductSeconds(const Gemm& gemm, double rows, double inner, double columns,
@@ -80,7 +83,7 @@ double KernelTimer::ProductSeconds(const Gemm& gemm, double rows, double inner, 
 KernelSeconds KernelTimer::OfGemm(const Gemm& gemm) const {
   const double bytes = BytesOf(job_.precision.dtype);
   // A fused weight gradient reads the gradient buffer and writes it back.
-  const bool accumulates = gemm.of_weights && job_.kernels.gradient_accumulation_fusion;
+  const bool accumulates = gemm.of_weights && FusesWeightGradients(job_);
   const double gradient_bytes = accumulates ? 2 * BytesOf(job_.precision.grad_dtype) : bytes;
   const double left = ProductSeconds(gemm, gemm.rows, gemm.columns, gemm.inner, bytes);
   const double right =
@@ -91,17 +94,23 @@ KernelSeconds KernelTimer::OfGemm(const Gemm& gemm) const {
 }
 
 KernelSeconds KernelTimer::OfAttention(const FusedAttention& attention) const {
+  const Constants& constants = cluster_.constants;
   const AttentionCurve curve = CurveOf(cluster_.device.architecture);
-  double flops = cluster_.device.flops_16bit * cluster_.constants.attention_efficiency *
-                 attention.span_tokens / (attention.span_tokens + curve.ramp_tokens);
-  if (job_.kernels.attention == AttentionBackend::kFlash) flops *= curve.flash_rate;
+  double flops = cluster_.device.flops_16bit * constants.part_speed *
+                 constants.attention_efficiency * attention.span_tokens /
+                 (attention.span_tokens + curve.ramp_tokens);
+  if (job_.kernels.attention == AttentionBackend::kFlash) {
+    flops *= curve.flash_rate;
+    if (job_.framework.name == FrameworkName::kFsdp) flops /= constants.fsdp_flash_factor;
+  }
   // The softmax costs the same for any head size, so small heads get less from the Tensor Cores;
   // heads are padded to the kernel's next size.
   const double padded = RoundedUp(attention.head_dim, 32);
   flops *= attention.head_dim / padded * std::min(1.0, 1.5 * padded / (padded + 64));
-  if (job_.attention_dropout > 0) flops /= cluster_.constants.attention_dropout_factor;
+  if (job_.attention_dropout > 0) flops /= constants.attention_dropout_factor;
   const double forward = attention.forward_flops / flops;
-  return {.forward = forward, .backward = 2.5 * forward / curve.backward_rate};
+  const double ordered = job_.kernels.deterministic ? constants.deterministic_attention_factor : 1;
+  return {.forward = forward, .backward = 2.5 * forward * ordered / curve.backward_rate};
 }
 
 KernelSeconds KernelTimer::Seconds(const Op& op) const {

@@ -20,7 +20,7 @@ MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout)
   fixed_seconds_ = cluster.constants.step_overhead_seconds;
   // A synchronous step runs at the pace of its slowest GPU.
   straggler_factor_ = 1 + cluster.constants.speed_spread * ExpectedMaximum(layout.gpus);
-  if (zero_stage_ == 3) {
+  if (state_.reshards()) {
     // One layer runs while the next is fetched. A vocabulary matrix belongs to no layer, and stays.
     for (size_t kind = 0; kind < job.model.kinds.size(); ++kind) {
       const UnitBlocks& layer = sharding.Blocks(UnitOfKind(static_cast<int>(kind)));
@@ -76,7 +76,7 @@ Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
   if (unit == kLossUnit) beside += deferred_bytes_;
   load.memory.forward_transient_bytes += beside + overhead_.batch_bytes;
   load.memory.backward_transient_bytes += beside;
-  if (zero_stage_ < 2) return load;
+  if (!state_.reshards()) return load;
 
   // A layer's gradients are reduced while the next one's are made.
   load.memory.backward_transient_bytes +=

@@ -94,6 +94,7 @@ ModelState::ModelState(const Job& job, const Cluster& cluster, const Layout& lay
       cluster_(cluster),
       kernels_(job, cluster),
       zero_stage_(layout.zero_stage),
+      reshards_(layout.zero_stage >= 2 && layout.pp == 1),
       offloaded_(layout.offload.optimizer_fraction),
       widths_(WidthsOf(job, layout, cluster.device.architecture)) {
   const Network network(cluster, layout.gpus);
@@ -156,6 +157,10 @@ StateCost ModelState::Of(const ParameterGroups& parameters) const {
   StateCost cost;
   Add(parameters[0], replicas_[0], cost);
   Add(parameters[1], replicas_[1], cost);
+  if (!reshards_) {
+    cost.weight_bytes += GatheredWeightBytes(parameters);
+    cost.gradient_bytes += UnreducedGradientBytes(parameters);
+  }
   return cost;
 }
 

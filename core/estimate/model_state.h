@@ -26,6 +26,10 @@ class ModelState {
 
   StateCost Of(const ParameterGroups& parameters) const;
 
+  // ZeRO 2 and 3 reduce, and 3 gathers, in every micro-batch. Under a pipeline, FSDP instead keeps
+  // a stage's weights and gradients whole for the step.
+  bool reshards() const { return reshards_; }
+
   // What parameters take while they are in use, beyond their shards.
   double GatheredWeightBytes(const ParameterGroups& parameters) const;
   double UnreducedGradientBytes(const ParameterGroups& parameters) const;
@@ -60,6 +64,7 @@ class ModelState {
   const Cluster& cluster_;
   KernelTimer kernels_;
   int zero_stage_;
+  bool reshards_;
   double offloaded_;
   Widths widths_;
   std::array<Replicas, 2> replicas_;

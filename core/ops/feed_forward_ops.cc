@@ -86,7 +86,9 @@ double RoutedRows(const Moe& moe, const OpWriter& out) {
   const Routing& routing = out.job().routing;
   const double wanted = out.own_tokens() * moe.top_k;
   const double capacity = std::ceil(wanted / moe.experts * routing.capacity_factor) * moe.experts;
-  const double rows = routing.capacity_factor == 0 ? wanted : routing.pad_to_capacity ? capacity : std::min(wanted, capacity);
+  const double rows = routing.capacity_factor == 0 ? wanted
+                      : routing.pad_to_capacity    ? capacity
+                                                   : std::min(wanted, capacity);
   return rows * out.sharding().etp;
 }
 
@@ -132,9 +134,21 @@ void WriteExchange(absl::string_view name, const Moe& moe, double width, bool ou
   }
 }
 
+// The second matrix's bias is weighted and added expert by expert, in the router's precision, and
+// the pieces are joined and cast back.
+void WriteExpertBias(const Moe& moe, double elements, OpWriter& out) {
+  const double wide = elements * (out.job().routing.router_in_fp32 ? 4 : 2);
+  const double narrow = out.Bytes(elements);
+  out.Stream("bias", 6 * wide + 2 * narrow, 9 * wide + 3 * narrow,
+             3.0 * CeilDiv(moe.experts, out.sharding().ep))
+      .Needs(2 * wide, 2 * wide);
+}
+
 // Whether the activation's kernel also multiplies by the router's weights.
 bool FusesRouterWeights(Activation activation, const Kernels& kernels) {
-  return kernels.activation_fusion && (activation == Activation::kSwiGlu || activation == Activation::kQuickGeGlu || activation == Activation::kSquaredRelu);
+  return kernels.activation_fusion &&
+         (activation == Activation::kSwiGlu || activation == Activation::kQuickGeGlu ||
+          activation == Activation::kSquaredRelu);
 }
 
 void WriteRoutedExperts(const Moe& moe, int64_t width, OpWriter& out) {
@@ -150,13 +164,17 @@ void WriteRoutedExperts(const Moe& moe, int64_t width, OpWriter& out) {
   out.ExpertLinear("first matrix", FirstMatrix(width, moe.expert), moe, rows).offloaded_by =
       kOffloadExpertFc1;
   const double activations = rows * CeilDiv(moe.expert.width, out.sharding().etp);
-  WriteActivation(moe.expert.activation, activations, out).RerunBy(kRecomputeMoeAct).offloaded_by = kOffloadMoeAct;
+  WriteActivation(moe.expert.activation, activations, out).RerunBy(kRecomputeMoeAct).offloaded_by =
+      kOffloadMoeAct;
   if (!FusesRouterWeights(moe.expert.activation, job.kernels)) {
     const double bytes = out.Bytes(activations);
-    out.Stream("weighting", 2 * bytes, 5 * bytes, 2).RerunBy(kRecomputeMoeAct).Keeps(bytes, kRecomputeMoeAct);
+    out.Stream("weighting", 2 * bytes, 5 * bytes, 2)
+        .RerunBy(kRecomputeMoeAct)
+        .Keeps(bytes, kRecomputeMoeAct);
   }
   out.ExpertLinear("second matrix", SecondMatrix(width, moe.expert), moe, rows).dropped_by |=
       kRecomputeMoeAct;
+  if (moe.expert.bias) WriteExpertBias(moe, rows * static_cast<double>(width), out);
   WriteExchange("combine", moe, static_cast<double>(width), /*outbound=*/false, out);
 }
 

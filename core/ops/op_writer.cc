@@ -40,7 +40,8 @@ Op& OpWriter::Add(absl::string_view name) {
                               .name = name,
                               .rerun_by = context.recomputed_by,
                               .dropped_by = context.recomputed_by,
-                              .offloaded_by = context.offloaded_by, .routed = context.routed,
+                              .offloaded_by = context.offloaded_by,
+                              .routed = context.routed,
                               .beside_exchange = context.beside_exchange,
                               .graphed = context.graphed});
 }
@@ -84,7 +85,7 @@ double OpWriter::GemmInputBytes(double elements) const {
 
 void OpWriter::AddWeightGradient(Op& op, double elements, double matrices) const {
   if (job_.lora.rank > 0) return;
-  if (job_.kernels.gradient_accumulation_fusion) {
+  if (FusesWeightGradients(job_)) {
     // Autograd is handed one placeholder for each weight shape, so that its hooks still fire.
     if (job_.kernels.transformer_engine) op.workspace_bytes += Bytes(elements);
     return;

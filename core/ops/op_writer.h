@@ -8,6 +8,11 @@
 
 namespace meshplan {
 
+// Only Megatron's gradient buffer can take a GEMM's result directly.
+inline bool FusesWeightGradients(const Job& job) {
+  return job.kernels.gradient_accumulation_fusion && job.framework.name == FrameworkName::kMegatron;
+}
+
 // How a weight matrix is cut over tensor-parallel ranks.
 enum class Cut { kColumns, kRows, kWhole };
 
@@ -28,7 +33,7 @@ class OpWriter {
     absl::string_view module;
     uint16_t recomputed_by = 0;  // they run again, and keep nothing
     uint16_t offloaded_by = 0;
- bool adapted = false;        // LoRA adds adapters to their matrices
+    bool adapted = false;  // LoRA adds adapters to their matrices
     bool graphed = false;
     bool routed = false;
     bool beside_exchange = false;

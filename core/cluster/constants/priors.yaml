@@ -34,3 +34,11 @@ cdna3:
   gemm_efficiency: 0.5
   quantized_gemm_efficiency: 0.45
   attention_efficiency: 0.35
+
+# Each part's best GEMM over its peak, beside that of its architecture's usual part: the 80 GB A100,
+# the H100 SXM and the GB200. No figure was found for the 40 GB A100 and the GB300.
+part/a100-40gb: {part_speed: 1}
+part/gh200: {part_speed: 1.04}
+part/b200: {part_speed: 1.06}
+part/b300: {part_speed: 1.07}
+part/gb300: {part_speed: 1}

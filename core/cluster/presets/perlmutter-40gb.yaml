@@ -21,3 +21,5 @@ site:
     NCCL_NET_GDR_LEVEL: PHB
     NCCL_CROSS_NIC: "1"
 validated: true
+# Collectives level off at 68-72 GB/s (ShashankSubramanian/transformer-perf-estimates).
+constants: {rdma_efficiency: 0.71}
