@@ -14,7 +14,6 @@ struct PipelineShape {
   int vpp = 1;
   int microbatches = 1;
   int group_size = 1;
-  bool extra_warmup = false;  // EP overlap runs one more forward pass ahead
 
   auto operator<=>(const PipelineShape&) const = default;
 };

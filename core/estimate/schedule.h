@@ -26,9 +26,7 @@ inline int ChunkOfRank(const PipelineShape& shape, int rank, int round) {
 // Under 1F1B, the forward passes that `rank` runs before it alternates forward and backward.
 inline int64_t WarmupPasses(const PipelineShape& shape, int rank) {
   const int64_t later_ranks = shape.pp - 1 - rank;
-  const int64_t passes =
-      shape.vpp == 1 ? later_ranks : 2 * later_ranks + int64_t{shape.vpp - 1} * shape.group_size;
-  return passes + (shape.extra_warmup ? 1 : 0);
+  return shape.vpp == 1 ? later_ranks : 2 * later_ranks + int64_t{shape.vpp - 1} * shape.group_size;
 }
 
 // ZB-H1 is 1F1B with rank r's weight gradients r backward passes late.

@@ -89,8 +89,9 @@ double StepModel::TailSeconds() const {
 
 int64_t StepModel::RequiredBytes(int rank) const {
   const Rank& held = ranks_[rank];
-  return WholeBytes(mesh_->RequiredBytes(held.step.state_bytes, held.workspaces, layout_->vpp,
-                                         std::max(pipeline_->PeakBytes(rank, memories_), held.step.update_bytes)));
+  return WholeBytes(mesh_->RequiredBytes(
+      held.step.state_bytes, held.workspaces, layout_->vpp,
+      std::max(pipeline_->PeakBytes(rank, memories_), held.step.update_bytes)));
 }
 
 int64_t StepModel::RequiredBytes() const {

@@ -1,8 +1,5 @@
 #include "core/search/appraiser.h"
 
-#include <algorithm>
-#include <limits>
-
 #include "core/estimate/stage_memory.h"
 
 namespace meshplan {
@@ -37,15 +34,13 @@ Point Appraiser::PointOf(const StepBound& bound) const {
 }
 
 Point Appraiser::MeshBound() {
-  StepBound least = {std::numeric_limits<double>::max(), std::numeric_limits<double>::max()};
-  layout_.recompute = {};
-  for (const PipelineSketch& pipeline : *pipelines_) {
-    if (pipeline.choice().splits.empty()) continue;
-    PoolSpace::Apply(pipeline.choice(), layout_);
-    const StepBound bound = bounds_.OfAnyRecompute(pipeline.mean());
-    least = {std::min(least.seconds, bound.seconds), std::min(least.bytes, bound.bytes)};
+  Point least = kWorstPoint;
+  for (int pipeline = 0; pipeline < std::ssize(*pipelines_); ++pipeline) {
+    if ((*pipelines_)[pipeline].choice().splits.empty()) continue;
+    SetPipelineAlone(pipeline);
+    least = BestOfBoth(least, PipelineBound());
   }
-  return PointOf(least);
+  return least;
 }
 
 bool Appraiser::Passes(RuleScope scope) const {
@@ -67,6 +62,12 @@ void Appraiser::Apply(const Branch& branch) {
   pipeline_ = &(*pipelines_)[branch.pipeline];
   PoolSpace::Apply(pipeline_->choice(), layout_);
   layout_.recompute = shared_.space().recomputes()[branch.recompute];
+}
+
+void Appraiser::SetPipelineAlone(int pipeline) {
+  Apply({.pipeline = pipeline});
+  layout_.recompute = {};
+  bounds_.SelectAnyRecompute();
 }
 
 void Appraiser::SetPipeline(const Branch& branch) {

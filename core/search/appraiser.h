@@ -24,7 +24,8 @@ class Appraiser {
   bool AllowsPipeline(int pipeline);
   bool AllowsRecompute(int recompute);
 
-  // Moves to the branch's recompute form and pipeline.
+  // Each moves to a pipeline: under any recompute form, or under the branch's.
+  void SetPipelineAlone(int pipeline);
   void SetPipeline(const Branch& branch);
   Point PipelineBound() const;
   const std::vector<SplitSketch>& splits() const { return pipeline_->Splits(layout_); }

@@ -25,24 +25,41 @@ void Bounds::SetMesh(const MeshCosts& mesh, const Layout& layout, int microbatch
   microbatches_ = microbatches;
   variants_ = 0;
   for (int unit = 0; unit < kEndUnits; ++unit) end_loads_[unit] = mesh.LoadOf(unit, {});
-  plain_ = &LoadsOf({});
+  plain_ = &LoadsOf({}, /*any_recompute=*/true);
   mean_step_ = {};
   for (const Use& use : shared_.model_uses()) {
     mean_step_.Add(LoadOf(use.unit, use.treatment).step, 1.0 * use.copies / layout.pp);
   }
 }
 
-const Bounds::LayerLoads& Bounds::LoadsOf(const Variant& variant) {
+// Neither recompute nor offload makes a layer faster, but recompute may trade the overlap of the
+// token exchange for that of the shared experts.
+Load Bounds::FloorOf(int unit, const Variant& variant) const {
+  Load load = mesh_->LoadOf(unit, variant);
+  load.memory = {};
+  load.routing_bytes = 0;
+  if (job_.overlap.shared_experts) {
+    const ChunkTime other = mesh_->LoadOf(unit, {.shared_expert_overlap = true}).time;
+    load.time = {std::min(load.time.forward_seconds, other.forward_seconds),
+                 std::min(load.time.backward_seconds, other.backward_seconds)};
+  }
+  return load;
+}
+
+const Bounds::LayerLoads& Bounds::LoadsOf(const Variant& variant, bool any_recompute) {
   for (size_t i = 0; i < variants_; ++i) {
-    if (layer_loads_[i].variant == variant) return layer_loads_[i];
+    const LayerLoads& known = layer_loads_[i];
+    if (known.variant == variant && known.any_recompute == any_recompute) return known;
   }
   if (variants_ == layer_loads_.size()) layer_loads_.emplace_back();
   LayerLoads& loads = layer_loads_[variants_++];
   loads.variant = variant;
+  loads.any_recompute = any_recompute;
   loads.by_kind.clear();
   loads.forward_seconds = loads.backward_seconds = loads.kept_bytes = kUnbounded;
   for (int unit = kEndUnits; unit < shared_.units().count(); ++unit) {
-    const Load& load = loads.by_kind.emplace_back(mesh_->LoadOf(unit, variant));
+    const Load& load = loads.by_kind.emplace_back(any_recompute ? FloorOf(unit, variant)
+                                                                : mesh_->LoadOf(unit, variant));
     loads.forward_seconds = std::min(loads.forward_seconds, load.time.forward_seconds);
     loads.backward_seconds = std::min(loads.backward_seconds, load.time.backward_seconds);
     loads.kept_bytes = std::min(loads.kept_bytes, load.memory.kept_bytes + load.routing_bytes);
@@ -88,23 +105,16 @@ StepBound Bounds::OfMeanRank(const MeanRank& mean, const LayerLoads& loads, doub
                                kept_bytes * ShareInFlight(mean.deepest))};
 }
 
-// Neither recompute nor offload makes a layer faster, but recompute may trade one overlap of the
-// token exchange for the other.
-StepBound Bounds::OfAnyRecompute(const MeanRank& mean) {
+void Bounds::SelectAnyRecompute() {
   overlap_ = ActiveOverlap(job_, *layout_);
-  StepBound bound = OfMeanRank(mean, LoadsOf({.ep_overlap = overlap_.ep}), 0, 0);
-  if (job_.overlap.shared_experts) {
-    const StepBound other = OfMeanRank(mean, LoadsOf({.shared_expert_overlap = true}), 0, 0);
-    bound.seconds = std::min(bound.seconds, other.seconds);
-  }
-  return bound;
+  plain_ = treated_ = &LoadsOf({.ep_overlap = overlap_.ep}, /*any_recompute=*/true);
 }
 
 void Bounds::Select() {
   const Layout& layout = *layout_;
   overlap_ = ActiveOverlap(job_, layout);
   plain_ = &LoadsOf(VariantOf(Treatment::kPlain, layout, overlap_));
-  treated_ = nullptr;
+  treated_ = plain_;
   if (layout.recompute.whole_layers()) {
     treated_ = &LoadsOf(VariantOf(Treatment::kRecomputed, layout, overlap_));
   } else if (layout.offload.activation_layers > 0) {
@@ -113,7 +123,7 @@ void Bounds::Select() {
 }
 
 StepBound Bounds::OfAnySplit(const MeanRank& mean) const {
-  if (treated_ == nullptr) {
+  if (treated_ == plain_) {
     return OfMeanRank(mean, *plain_, 0, mean.held_layers * plain_->kept_bytes);
   }
   const Recompute& recompute = layout_->recompute;
@@ -165,8 +175,10 @@ StepBound Bounds::OfSplit(const SplitSketch& sketch,
     pipeline_seconds = std::max(
         pipeline_seconds, microbatches_ * BothPasses(work) +
                               FillSeconds(fill.forward_seconds, fill.backward_seconds, rank.rank));
+    // Recompute would lengthen the passes, and so hide more.
+    const ChunkTime& cover = plain_->any_recompute ? kEndlessPasses : work;
     tail_seconds = std::max(tail_seconds,
-                            mesh_->DpSeconds(step, work, layout, overlap_) + step.update_seconds);
+                            mesh_->DpSeconds(step, cover, layout, overlap_) + step.update_seconds);
     bound = {mesh_->StepSeconds(pipeline_seconds, tail_seconds),
              std::max(bound.bytes,
                       mesh_->RequiredBytes(step.state_bytes, workspaces, layout.vpp, peak_bytes))};

@@ -24,11 +24,10 @@ class Bounds {
   // The mesh and the layout must outlive the calls below, which read the layout as it is then.
   void SetMesh(const MeshCosts& mesh, const Layout& layout, int microbatches);
 
-  // Of any recompute form and split, with the layout's pipeline.
-  StepBound OfAnyRecompute(const MeanRank& mean);
-
-  // Takes the layout's recompute form and pipeline, for the two calls after it.
+  // Each takes the layout's pipeline, for the two calls after them: with the layout's recompute
+  // form, or with whichever is best.
   void Select();
+  void SelectAnyRecompute();
 
   // Of any split: no rank can do better than the mean rank.
   StepBound OfAnySplit(const MeanRank& mean) const;
@@ -41,6 +40,7 @@ class Bounds {
   // The layers' loads under one variant.
   struct LayerLoads {
     Variant variant;
+    bool any_recompute = false;  // floors, not those of the variant itself
     std::vector<Load> by_kind;
     double model_seconds = 0;  // of one micro-batch through the whole model, its ends included
     // The least of any kind.
@@ -49,7 +49,8 @@ class Bounds {
     double kept_bytes = 0;
   };
 
-  const LayerLoads& LoadsOf(const Variant& variant);
+  const LayerLoads& LoadsOf(const Variant& variant, bool any_recompute = false);
+  Load FloorOf(int unit, const Variant& variant) const;
   const Load& LoadOf(int unit, Treatment treatment) const;
   StepBound OfMeanRank(const MeanRank& mean, const LayerLoads& loads, double extra_seconds,
                        double kept_bytes) const;
@@ -69,7 +70,7 @@ class Bounds {
 
   Overlap overlap_;
   const LayerLoads* plain_ = nullptr;
-  const LayerLoads* treated_ = nullptr;  // recomputed or offloaded whole; null if none is
+  const LayerLoads* treated_ = nullptr;  // recomputed or offloaded whole; `plain_` if none is
 };
 
 }  // namespace meshplan

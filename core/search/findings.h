@@ -1,7 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <vector>
 
@@ -23,6 +25,17 @@ struct Point {
 
   auto operator<=>(const Point&) const = default;
 };
+
+inline constexpr Point kWorstPoint = {std::numeric_limits<double>::infinity(),
+                                      std::numeric_limits<int64_t>::max()};
+
+// From bounds on two sets, one on their union; and from two bounds on one set, a tighter one.
+inline Point BestOfBoth(const Point& a, const Point& b) {
+  return {std::min(a.sample_seconds, b.sample_seconds), std::min(a.bytes, b.bytes)};
+}
+inline Point WorstOfBoth(const Point& a, const Point& b) {
+  return {std::max(a.sample_seconds, b.sample_seconds), std::max(a.bytes, b.bytes)};
+}
 
 // A layout that has been estimated. The order is total: fastest first, then smallest, then
 // simplest.

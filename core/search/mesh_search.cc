@@ -28,7 +28,9 @@ int MeshSearch::Explore(const Mesh& mesh, const Point& bound) {
 
   appraiser_.SetMesh(mesh);
   heap_.clear();
-  PushPipelines();
+  const size_t pipelines = appraiser_.pipelines().size();
+  floors_.resize(std::max(floors_.size(), pipelines));
+  for (size_t i = 0; i < pipelines; ++i) PushRecomputes(static_cast<int>(i));
   int replays = 0;
   while (!heap_.empty() && !effort_.stopped()) {
     const Node node = Pop();
@@ -55,14 +57,33 @@ MeshSearch::Node MeshSearch::Pop() {
   return node;
 }
 
-void MeshSearch::PushPipelines() {
-  for (Branch branch; branch.pipeline < std::ssize(appraiser_.pipelines()); ++branch.pipeline) {
-    if (!appraiser_.AllowsPipeline(branch.pipeline)) continue;
-    const int recomputes = appraiser_.pipelines()[branch.pipeline].choice().recomputes;
-    for (branch.recompute = 0; branch.recompute < recomputes; ++branch.recompute) {
-      appraiser_.SetPipeline(branch);
-      Push({appraiser_.PipelineBound(), branch, Depth::kPipeline});
-    }
+Point MeshSearch::SplitBound(const SplitSketch& split, const Point& known) const {
+  const auto wanted = [&](const Point& bound) { return Wants(WorstOfBoth(bound, known)); };
+  return WorstOfBoth(appraiser_.SplitBound(split, wanted), known);
+}
+
+// Returns a bound on those of the pipeline's layouts that are still wanted.
+Point MeshSearch::FloorSplits(int pipeline) {
+  appraiser_.SetPipelineAlone(pipeline);
+  const Point of_any_split = appraiser_.PipelineBound();
+  Point least = kWorstPoint;
+  if (!Wants(of_any_split)) return least;
+  floors_[pipeline].clear();
+  for (const SplitSketch& split : appraiser_.splits()) {
+    const Point& floor = floors_[pipeline].emplace_back(SplitBound(split, of_any_split));
+    if (Wants(floor)) least = BestOfBoth(least, floor);
+  }
+  return least;
+}
+
+void MeshSearch::PushRecomputes(int pipeline) {
+  if (!appraiser_.AllowsPipeline(pipeline)) return;
+  const Point floor = FloorSplits(pipeline);
+  if (floor == kWorstPoint) return;
+  const int recomputes = appraiser_.pipelines()[pipeline].choice().recomputes;
+  for (Branch branch = {.pipeline = pipeline}; branch.recompute < recomputes; ++branch.recompute) {
+    appraiser_.SetPipeline(branch);
+    Push({WorstOfBoth(appraiser_.PipelineBound(), floor), branch, Depth::kPipeline});
   }
 }
 
@@ -70,13 +91,9 @@ void MeshSearch::PushSplits(const Node& pipeline) {
   Branch branch = pipeline.branch;
   if (!appraiser_.AllowsRecompute(branch.recompute)) return;
   appraiser_.SetPipeline(branch);
-  const auto tightened = [&](const Point& bound) {
-    return Point{std::max(bound.sample_seconds, pipeline.bound.sample_seconds),
-                 std::max(bound.bytes, pipeline.bound.bytes)};
-  };
-  const auto wanted = [&](const Point& bound) { return Wants(tightened(bound)); };
   for (const SplitSketch& split : appraiser_.splits()) {
-    Push({tightened(appraiser_.SplitBound(split, wanted)), branch, Depth::kSplit});
+    const Point known = WorstOfBoth(pipeline.bound, floors_[branch.pipeline][branch.split]);
+    if (Wants(known)) Push({SplitBound(split, known), branch, Depth::kSplit});
     ++branch.split;
   }
 }

@@ -60,7 +60,9 @@ class MeshSearch {
   void Push(const Node& node);
   Node Pop();
 
-  void PushPipelines();
+  Point SplitBound(const SplitSketch& split, const Point& known) const;
+  Point FloorSplits(int pipeline);
+  void PushRecomputes(int pipeline);
   void PushSplits(const Node& pipeline);
   bool Evaluate(const Branch& branch);
 
@@ -73,6 +75,7 @@ class MeshSearch {
 
   Mesh mesh_;
   Family family_ = {};
+  std::vector<std::vector<Point>> floors_;  // by pipeline and split, for any recompute form
   std::vector<Node> heap_;
 };
 

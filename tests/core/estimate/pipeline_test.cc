@@ -40,7 +40,6 @@ struct RandomPipeline {
     shape.group_size = shape.pp + (grouped ? pick(0, 1) * pick(0, 4) : 0);
     shape.microbatches = shape.group_size * pick(1, most_groups) +
                          (grouped ? pick(0, 1) * shape.pp : pick(0, shape.pp));
-    shape.extra_warmup = pick(0, 3) == 0;
     send_seconds = pick(0, 5) / 10.0;
     for (int i = 0; i < shape.pp * shape.vpp; ++i) {
       const double forward = pick(30, 45) / 10.0;
@@ -74,7 +73,6 @@ TEST(Pipeline, KeepsAsManyMicrobatchesAsTheSchedulesPublish) {
     EXPECT_EQ(MicrobatchesInFlight({kOneFOneB, 4, 1, 64}, rank), 4 - rank);
     EXPECT_EQ(MicrobatchesInFlight({kOneFOneB, 4, 1, 2}, rank), std::min(4 - rank, 2));
     EXPECT_EQ(MicrobatchesInFlight({kOneFOneB, 4, 3, 60, 6}, rank), 2 * (3 - rank) + 2 * 6 + 1);
-    EXPECT_EQ(MicrobatchesInFlight({kOneFOneB, 4, 2, 64, 4, true}, rank), 2 * (3 - rank) + 4 + 2);
     EXPECT_EQ(MicrobatchesInFlight({kZeroBubble, 4, 1, 64}, rank), 4);
     EXPECT_EQ(MicrobatchesInFlight({kDualPipe, 4, 2, 64}, rank), 2 * 4 + 1);
   }

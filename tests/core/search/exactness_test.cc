@@ -84,23 +84,26 @@ TEST(Exactness, NoBoundExceedsTheEstimate) {
   for (int seed = 100; seed < 250; ++seed) {
     const SearchProblem problem = RandomProblem(seed);
     const PoolSearch pool(problem, 0);
-    ForEachLayout(pool, problem.pools[0].gpu_counts.back(),
-                  [&](Appraiser& appraiser, const Mesh&, const Branch& branch) {
-                    if (HasFailure()) return;
-                    const Point of_mesh = appraiser.MeshBound();
-                    appraiser.SetPipeline(branch);
-                    const Point of_pipeline = appraiser.PipelineBound();
-                    const Point of_split = appraiser.SplitBound(appraiser.splits()[branch.split],
-                                                                [](const Point&) { return true; });
-                    appraiser.SetLayout(branch);
-                    const Point of_layout = appraiser.LayoutBound();
-                    const Point exact = {appraiser.SampleSeconds(), of_layout.bytes};
-                    EXPECT_TRUE(of_mesh.NoWorseThan(exact)) << seed;
-                    EXPECT_TRUE(of_pipeline.NoWorseThan(exact)) << seed;
-                    EXPECT_TRUE(of_split.NoWorseThan(exact)) << seed;
-                    EXPECT_TRUE(of_layout.NoWorseThan(exact)) << seed;
-                    ++checked;
-                  });
+    const auto check = [&](Appraiser& appraiser, const Mesh&, const Branch& branch) {
+      std::vector<Point> bounds = {appraiser.MeshBound()};
+      const auto add_bounds = [&] {
+        bounds.push_back(appraiser.PipelineBound());
+        bounds.push_back(appraiser.SplitBound(appraiser.splits()[branch.split],
+                                              [](const Point&) { return true; }));
+      };
+      appraiser.SetPipelineAlone(branch.pipeline);
+      add_bounds();
+      appraiser.SetPipeline(branch);
+      add_bounds();
+      appraiser.SetLayout(branch);
+      bounds.push_back(appraiser.LayoutBound());
+      const Point exact = {appraiser.SampleSeconds(), bounds.back().bytes};
+      for (size_t level = 0; level < bounds.size() && !HasFailure(); ++level) {
+        EXPECT_TRUE(bounds[level].NoWorseThan(exact)) << "seed " << seed << ", level " << level;
+      }
+      ++checked;
+    };
+    ForEachLayout(pool, problem.pools[0].gpu_counts.back(), check);
   }
   EXPECT_GT(checked, 100'000);
 }
