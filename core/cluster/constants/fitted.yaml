@@ -37,7 +37,7 @@ shared:
   deterministic_attention_factor: 1.501  # prior 1.3, 3 runs
   dispatch_efficiency: 0.9766  # prior 0.9, 28 runs
   ep_overlap_price: 0.4753  # prior 0.4, 7 runs
-  flash_attention_factor: 1.654  # prior 1, 28 runs
+  fsdp_flash_factor: 1.654  # prior 1, 28 runs
   fsdp_stream_factor: 1.276  # prior 1.2, 28 runs
   gemm_ramp_depth: 334.9  # prior 200, 249 runs
   offload_price: 0.1016  # prior 0.1, 3 runs
