@@ -59,10 +59,11 @@ int ElementBytes(absl::string_view type) {
 // Follows the output of one or more tests, line by line.
 class NcclTestsReader {
  public:
-  NcclTestsReader(absl::string_view text, const Cluster& cluster, Readings& readings)
-      : cluster_(cluster), transport_(LoggedTransport(text)), readings_(readings) {}
+  NcclTestsReader(const Cluster& cluster, Readings& readings)
+      : cluster_(cluster), readings_(readings) {}
 
   void ReadLine(absl::string_view line, int number) {
+    if (absl::StrContains(line, "NCCL INFO Using network")) transport_ = LoggedTransport(line);
     line = UntaggedLine(line);
     if (absl::ConsumePrefix(&line, "#")) return ReadComment(line);
     const std::vector<absl::string_view> row = WordsOf(line);
@@ -88,6 +89,7 @@ class NcclTestsReader {
     hosts_.clear();
     ranks_ = 0;
     program_.clear();
+    transport_.reset();
   }
 
  private:
@@ -186,10 +188,10 @@ class NcclTestsReader {
   }
 
   const Cluster& cluster_;
-  std::optional<Transport> transport_;
   Readings& readings_;
 
   // Of the test now being read.
+  std::optional<Transport> transport_;
   std::string program_;
   std::set<absl::string_view> hosts_;
   int ranks_ = 0;
@@ -204,7 +206,7 @@ bool IsNcclTests(absl::string_view text) {
 }
 
 void ReadNcclTests(absl::string_view text, const Cluster& cluster, Readings& readings) {
-  NcclTestsReader reader(text, cluster, readings);
+  NcclTestsReader reader(cluster, readings);
   int number = 0;
   for (const absl::string_view line : absl::StrSplit(text, '\n')) reader.ReadLine(line, ++number);
   reader.EndTable();

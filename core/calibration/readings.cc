@@ -16,6 +16,7 @@ namespace meshplan {
 namespace {
 
 constexpr size_t kReportedProblems = 5;
+constexpr int kMaxRecordLines = 500'000;
 constexpr size_t kMostWordsALine = 4096;
 
 struct FileKind {
@@ -60,9 +61,16 @@ void Readings::Reject(int line, absl::string_view cause, int lines) {
   }
 }
 
+bool Readings::IsFull(int line, int lines) {
+  if (runs_tried < kMaxTimings) return false;
+  Reject(line, absl::StrCat("only a file's first ", kMaxTimings, " runs are read"), lines);
+  return true;
+}
+
 void Readings::AddRun(const absl::StatusOr<RunRecord>& run, const Cluster& cluster, int line,
                       int lines) {
-  if (timings.size() >= kMaxTimings) return Reject(line, "too many measurements at once", lines);
+  if (IsFull(line, lines)) return;
+  ++runs_tried;
   Warnings noted;
   absl::StatusOr<Timing> timing = TimingOf(run, cluster, noted);
   if (!timing.ok()) return Reject(line, timing.status().message(), lines);
@@ -117,13 +125,18 @@ bool IsRunRecords(absl::string_view text) {
 }
 
 void ReadRunRecords(absl::string_view text, const Cluster& cluster, Readings& readings) {
+  if (std::ranges::count(text, '\n') > kMaxRecordLines) {
+    return readings.Reject(kMaxRecordLines, "too many lines; give fewer records at once");
+  }
   for (const RecordText& record : SplitRecords(text)) {
+    if (readings.IsFull(record.line, 1)) continue;
     const absl::StatusOr<JsonValue> object = absl::StartsWith(record.json, "{")
                                                  ? JsonValue::Parse(record.json, "record")
                                                  : absl::StatusOr<JsonValue>();
     if (object.ok()) {
       readings.AddRun(ReadRunRecord(*object), cluster, record.line, 1);
     } else {
+      ++readings.runs_tried;
       readings.Reject(record.line, absl::StrCat("no whole JSON object: ", Quoted(record.json)));
     }
   }

@@ -35,9 +35,12 @@ struct Readings {
   std::vector<Timing> timings;
   std::map<std::string, GpuTelemetry> gpus;
   Warnings warnings;
+  size_t runs_tried = 0;  // even a refused run takes time to read
 
   // Counts lines that should have given a measurement, and keeps the first few causes.
   void Reject(int line, absl::string_view cause, int lines = 1);
+  // Whether enough runs have been tried; if so, the lines of this one are rejected.
+  bool IsFull(int line, int lines);
   // Adds a run that `lines` lines gave, starting at `line`, or rejects them.
   void AddRun(const absl::StatusOr<RunRecord>& run, const Cluster& cluster, int line, int lines);
 };

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -6,6 +7,7 @@
 #include "core/base/limits.h"
 #include "core/base/numbers.h"
 #include "core/calibration/readings.h"
+#include "core/frameworks/argument_dump.h"
 
 namespace meshplan {
 namespace {
@@ -64,17 +66,16 @@ std::string* DumpValue(Script& script, absl::string_view flag) {
 }
 
 absl::StatusOr<RunRecord> RecordOfLog(const LoggedRun& logged) {
-  if (!absl::StrContains(logged.text, " ....")) {
+  ASSIGN_OR_RETURN(std::optional<Script> table, ReadArgumentDump(logged.text));
+  if (!table) {
     return absl::InvalidArgumentError(
         "no table of arguments comes before these steps; give the log from its start, with rank "
         "0's output");
   }
-  Warnings ignored;  // only scripts have any
-  RunRecord run{.transport = LoggedTransport(logged.text),
+  RunRecord run{.script = *std::move(table),
+                .transport = LoggedTransport(logged.text),
                 .step_seconds = Median(logged.step_seconds),
                 .peak_reserved_bytes = logged.peak_reserved_bytes};
-  ASSIGN_OR_RETURN(run.script, ReadScript(logged.text, {}, ignored));
-  if (!run.script.is_log) return absl::InvalidArgumentError("the table of arguments is unreadable");
   const std::string* deepspeed = DumpValue(run.script, "--deepspeed");
   if (deepspeed != nullptr && *deepspeed == "True") run.framework = FrameworkName::kDeepSpeed;
   // While the batch ramps up, the table gives only its final size.

@@ -118,6 +118,13 @@ TEST(NcclTests, TellsTheCollectiveByItsColumns) {
   EXPECT_THAT(Refusal(table("1048576 float sum -1", "3", "0")), HasSubstr("wrong values"));
 }
 
+TEST(NcclTests, EachTestHasItsOwnTransport) {
+  const std::string test = AllReduceOutput(Perlmutter(), 2);
+  const Readings file = Read("n1:7:7 [0] NCCL INFO Using network Socket\n" + test + test);
+  EXPECT_EQ(file.timings.front().transport, Transport::kTcp);
+  EXPECT_EQ(file.timings.back().transport, std::nullopt);
+}
+
 TEST(Dcgm, AllFormsGiveTheSameSamples) {
   const char* forms[] = {
       "#Entity   FBUSD  TENSO\nID\nGPU 1  N/A  N/A\nGPU 0  900  0.000\nGPU 1  36210  0.400\n"
