@@ -18,7 +18,7 @@ void Effort::Advance(double fraction, int64_t evaluated, double best_step_second
       (progress_.best_step_seconds == 0 || best_step_seconds < progress_.best_step_seconds)) {
     progress_.best_step_seconds = best_step_seconds;
   }
-  if (progress_.fraction_done - reported_fraction_ < 0.01) return;
+  if (evaluated == 0 && progress_.fraction_done - reported_fraction_ < 0.01) return;
   reported_fraction_ = progress_.fraction_done;
   hooks_.on_progress(progress_);
 }

@@ -17,7 +17,7 @@ class Effort {
   bool ShouldStop();
   bool stopped() const { return stopped_; }
 
-  // Adds to the totals, and tells the caller whenever another hundredth is done.
+  // Adds to the totals, and tells the caller after any replay or another hundredth of the work.
   void Advance(double fraction, int64_t evaluated, double best_step_seconds);
 
  private:
