@@ -125,6 +125,14 @@ constexpr Rule kJobTable[] = {
        return Implies(optimizer.precision_aware, optimizer.kind == OptimizerKind::kAdam &&
                                                      optimizer.master_dtype != Dtype::kBf16);
      }},
+    {"torch_fsdp_options", kMegatron, "job.framework.fsdp",
+     "Torch FSDP2 needs untied embeddings, no FP16 and --no-gradient-accumulation-fusion; change "
+     "those, or use Megatron-FSDP",
+     [](const Case& c) {
+       return c.job.framework.fsdp != FsdpKind::kTorch ||
+              (!c.model.tied_embeddings && c.job.precision.dtype != Dtype::kFp16 &&
+               !c.job.kernels.gradient_accumulation_fusion);
+     }},
     {"te_loss", kMegatron, "job.kernels.loss",
      "from core 0.18 on Megatron refuses Transformer Engine's loss kernel; choose the native "
      "fusion (--cross-entropy-fusion-impl native)",
@@ -142,6 +150,9 @@ constexpr Rule kJobTable[] = {
        const bool rotary = positions == Positions::kRope || positions == Positions::kYarn;
        return Implies(c.job.kernels.rope_fusion && rotary, CanFuseRope(c.model));
      }},
+    {"activation_fusion", kMegatron, "job.kernels.activation_fusion",
+     "dense GeGLU blocks with biases have no fused activation; turn it off (--no-bias-gelu-fusion)",
+     [](const Case& c) { return !c.job.kernels.activation_fusion || CanFuseActivation(c.model); }},
     {"mtp_positions", kMegatron, "model.positions",
      "multi-token prediction needs rotary positions or none (--position-embedding-type rope)",
      [](const Case& c) {

@@ -82,14 +82,10 @@ constexpr Rule kMeshTable[] = {
     {"fsdp_vs_pp", kMegatron, "layout.zero_stage layout.pp",
      "Megatron's FSDPs, and so ZeRO 2 and 3, have no pipeline; choose PP 1, or ZeRO 1 without FSDP",
      [](const Case& c) { return c.layout.pp == 1 || !UsesFsdp(c.job, c.layout); }},
-    {"torch_fsdp", kMegatron, "job.framework.fsdp",
-     "Torch FSDP2 needs ZeRO 2 or 3, EP 1, untied embeddings, no FP16 and "
-     "--no-gradient-accumulation-fusion; change those, or use Megatron-FSDP",
+    {"torch_fsdp_layout", kMegatron, "layout.zero_stage layout.ep",
+     "Torch FSDP2 needs ZeRO 2 or 3, and EP 1",
      [](const Case& c) {
-       return !IsTorchFsdp(c) ||
-              (c.layout.zero_stage >= 2 && c.layout.ep == 1 && !c.model.tied_embeddings &&
-               c.job.precision.dtype != Dtype::kFp16 &&
-               !c.job.kernels.gradient_accumulation_fusion);
+       return Implies(IsTorchFsdp(c), c.layout.zero_stage >= 2 && c.layout.ep == 1);
      }},
     {"custom_fsdp_fusion", kMegatron, "job.kernels.gradient_accumulation_fusion",
      "Megatron core 0.13 cannot fuse gradient accumulation under ZeRO 2 or 3; turn it off "
@@ -146,6 +142,13 @@ constexpr Rule kMeshTable[] = {
      [](const Case& c) {
        return c.model.Find<Moe>() == nullptr ||
               (c.layout.zero_stage <= 2 && Divides(c.layout.ep, c.layout.dp()));
+     }},
+    {"deepspeed_replicated_state", kDeepSpeed, "layout.zero_stage",
+     "without ZeRO, DeepSpeed keeps FP32 master weights only for FP16 weights with FP16 gradients",
+     [](const Case& c) {
+       const Precision& precision = c.job.precision;
+       return c.layout.zero_stage > 0 ||
+              (precision.dtype != Dtype::kBf16 && precision.grad_dtype == precision.dtype);
      }},
     {"deepspeed_sharding", kDeepSpeed, "layout.zero_stage",
      "DeepSpeed needs ZeRO 3 for hybrid sharding and partial optimizer offload, needs ZeRO 1 for "

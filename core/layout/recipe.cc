@@ -35,6 +35,7 @@ void FitToMegatron(const Cluster& cluster, Job& job) {
   job.routing.router_fusion = version >= 14;
   job.framework.fsdp_fp32_grads = version < 17;  // there they follow the gradients' dtype
   job.kernels.rope_fusion = CanFuseRope(job.model);
+  job.kernels.activation_fusion = CanFuseActivation(job.model);
   if (const Moe* moe = job.model.Find<Moe>(); moe != nullptr && moe->expert.bias) {
     job.kernels.dropout_fusion = false;
   }
@@ -56,7 +57,9 @@ void FitToOtherFramework(Job& job) {
 }
 
 absl::Status BadEnds(absl::string_view cause, int layers, int pp, int vpp) {
-  std::string remedy = "give the layers of every chunk instead";
+  std::string remedy = pp == 1
+                           ? "give neither"
+                           : "give the layers of every chunk (--pipeline-model-parallel-layout)";
   // The shortest ends that leave the other ranks an equal share.
   const int units = layers / vpp;
   const int middle = pp > 2 ? std::min(CeilDiv(units, pp), (units - 2) / (pp - 2)) : 0;

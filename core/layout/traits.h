@@ -52,6 +52,13 @@ inline bool UsesYarn(const Model& model) {
          (model.positions != Positions::kRope && model.Find<LatentAttention>() != nullptr);
 }
 
+// Dense blocks have no kernel that fuses a bias with --quick-geglu.
+inline bool CanFuseActivation(const Model& model) {
+  return EveryBlock<Mlp>(model, [](const Mlp& mlp) {
+    return !mlp.bias || !IsGated(mlp.activation) || mlp.activation == Activation::kSwiGlu;
+  });
+}
+
 // The fused kernel is for plain RoPE, but for YaRN under MLA.
 inline bool CanFuseRope(const Model& model) {
   if (model.Find<LatentAttention>() == nullptr) return model.positions == Positions::kRope;

@@ -36,6 +36,8 @@ struct Combination {
   bool (*holds)(const Asked&);
 };
 
+constexpr absl::string_view kEpOverlapFlag = "--overlap-moe-expert-parallel-comm";
+
 constexpr Combination kJobCombinations[] = {
     {"--fp16", "excludes --bf16; drop one", [](const Asked& a) { return !a.Has("--bf16"); }},
     {"--fp4-format", "excludes --fp8-format; drop one",
@@ -64,6 +66,11 @@ constexpr Combination kJobCombinations[] = {
     {"--rope-type", "yarn needs --multi-latent-attention; use --position-embedding-type yarn",
      [](const Asked& a) {
        return !a.Is("--rope-type", "yarn") || a.job.model.Find<LatentAttention>() != nullptr;
+     }},
+    {"--position-embedding-type",
+     "yarn crashes under --multi-latent-attention, whose rope is YaRN already; choose rope",
+     [](const Asked& a) {
+       return !a.Is("--position-embedding-type", "yarn") || !a.job.model.Find<LatentAttention>();
      }},
     {"--swiglu", "excludes --squared-relu and --quick-geglu; keep one activation",
      [](const Asked& a) { return !a.Has("--squared-relu") && !a.Has("--quick-geglu"); }},
@@ -106,6 +113,13 @@ constexpr Combination kJobCombinations[] = {
      }},
     {"--overlap-param-gather", "needs --overlap-grad-reduce",
      [](const Asked& a) { return a.job.overlap.grad_reduce; }},
+    {kEpOverlapFlag, "needs --bf16 or --fp16, and a GPT with at most one MTP layer",
+     [](const Asked& a) {
+       return a.job.precision.dtype != Dtype::kFp32 && a.job.model.mtp_layers <= 1 &&
+              !IsPatternModel(a.job.model);
+     }},
+    {kEpOverlapFlag, "excludes --moe-shared-expert-overlap; drop one",
+     [](const Asked& a) { return !a.job.overlap.shared_experts; }},
     {"--delay-wgrad-compute", "needs --overlap-moe-expert-parallel-comm and Transformer Engine",
      [](const Asked& a) { return a.job.overlap.ep && a.job.kernels.transformer_engine; }},
     {"--deterministic-mode", "excludes --tp-comm-overlap from core 0.19 on; drop one",
@@ -123,15 +137,6 @@ bool HierarchyGivesCp(const Asked& a) {
     product *= ParseNumber(size).value_or(0);
   }
   return product == a.layout.cp;
-}
-
-bool EpOverlapApplies(const Asked& a) {
-  const Layout& layout = a.layout;
-  return layout.ep > 1 && a.exchanges_tokens() && (layout.pp == 1 || layout.vpp > 1) &&
-         a.job.precision.dtype != Dtype::kFp32 && !a.job.overlap.shared_experts &&
-         a.job.model.mtp_layers <= 1 && !a.Has("--recompute-method") &&
-         !a.Has("--recompute-num-layers") && !a.Lists("--recompute-modules", "moe") &&
-         !a.Has("--moe-layer-recompute");
 }
 
 bool CpTypeSuitsModel(const Asked& a) {
@@ -186,10 +191,15 @@ constexpr Combination kLayoutCombinations[] = {
      [](const Asked& a) { return a.layout.vpp > 1 && a.job.overlap.pp; }},
     {"--defer-embedding-wgrad-compute", "needs PP above 1 and gradient accumulation fusion",
      [](const Asked& a) { return a.layout.pp > 1 && a.job.kernels.gradient_accumulation_fusion; }},
-    {"--overlap-moe-expert-parallel-comm",
-     "needs EP above 1, the alltoall or flex dispatcher, interleaving if PP is above 1, 16-bit "
-     "weights, at most one MTP layer, no full or moe recompute and no --moe-shared-expert-overlap",
-     EpOverlapApplies},
+    {kEpOverlapFlag, "needs EP above 1, and the alltoall or flex dispatcher",
+     [](const Asked& a) { return a.layout.ep > 1 && a.exchanges_tokens(); }},
+    {kEpOverlapFlag, "needs interleaving when PP is above 1",
+     [](const Asked& a) { return a.layout.pp == 1 || a.layout.vpp > 1; }},
+    {kEpOverlapFlag, "excludes full recompute and that of moe; drop one",
+     [](const Asked& a) {
+       return !a.Has("--recompute-method") && !a.Has("--recompute-num-layers") &&
+              !a.Lists("--recompute-modules", "moe") && !a.Has("--moe-layer-recompute");
+     }},
     {"--moe-shared-expert-overlap", "excludes the recompute of shared_experts; drop one",
      [](const Asked& a) {
        return !a.has_shared_experts() || !(a.layout.recompute.modules & kRecomputeSharedExperts);

@@ -30,6 +30,7 @@ class Findings {
     Warn("not_modelled", flag, message);
   }
 
+  bool is_lenient() const { return refusals_ == Refusals::kWarn; }
   const absl::Status& status() const { return status_; }
 
  private:

@@ -103,7 +103,12 @@ Kernels ReadKernels(const Flags& flags, const Job& job) {
   const bool flash = legacy && flags.Has("--use-flash-attn");
   kernels.attention = ValueOf(kAttentionBackends, flags.Text("--attention-backend"),
                               flash ? AttentionBackend::kFlash : AttentionBackend::kAuto);
-  if (!legacy && !kernels.transformer_engine) kernels.attention = AttentionBackend::kUnfused;
+  // Its own layers have no flash attention, so flags that ask for both are from older code.
+  const bool older_code =
+      flags.findings().is_lenient() && kernels.attention == AttentionBackend::kFlash;
+  if (!legacy && !older_code && !kernels.transformer_engine) {
+    kernels.attention = AttentionBackend::kUnfused;
+  }
   kernels.loss = LossKernel::kUnfused;
   if (flags.Has("--cross-entropy-loss-fusion")) {
     const bool te = flags.Text("--cross-entropy-fusion-impl") == "te";

@@ -37,6 +37,7 @@ class ModelReader {
     const std::optional<HybridPattern> pattern = ReadHybridPattern(flags_);
     model_.hidden_size = flags_.RequiredCount("--hidden-size");
     heads_ = flags_.RequiredCount("--num-attention-heads");
+    head_dim_ = ReadHeadDim();
     bias_ = !flags_.Has("--disable-bias-linear");
     model_.mtp_layers = flags_.Int("--mtp-num-layers").value_or(0);
     pattern ? AddPatternLayers(*pattern) : AddGptLayers();
@@ -140,17 +141,22 @@ class ModelReader {
     return 0;
   }
 
-  Attention ReadAttention() const {
-    const std::optional<int> head_dim = flags_.Count("--kv-channels");
-    if (!head_dim && model_.hidden_size % heads_ != 0) {
+  // Megatron derives it even for models that have no use for it.
+  int ReadHeadDim() const {
+    if (const std::optional<int> head_dim = flags_.Count("--kv-channels")) return *head_dim;
+    if (model_.hidden_size % heads_ != 0) {
       findings_.Refuse("--num-attention-heads",
                        absl::StrCat(heads_, " heads do not divide the hidden size ",
                                     model_.hidden_size, "; give their size with --kv-channels"));
     }
+    return model_.hidden_size / heads_;
+  }
+
+  Attention ReadAttention() const {
     const bool grouped = flags_.Has("--group-query-attention");
     return {.heads = heads_,
             .kv_heads = grouped ? flags_.Count("--num-query-groups").value_or(1) : heads_,
-            .head_dim = head_dim.value_or(model_.hidden_size / heads_),
+            .head_dim = head_dim_,
             .qkv_bias = bias_ || flags_.Has("--add-qkv-bias"),
             .output_bias = bias_,
             .qk_norm = flags_.Has("--qk-layernorm") ? QkNorm::kPerHead : QkNorm::kNone,
@@ -281,6 +287,7 @@ class ModelReader {
   Findings& findings_;
   Model model_;
   int heads_ = 1;
+  int head_dim_ = 1;
   bool bias_ = false;
 };
 

@@ -62,7 +62,7 @@ Model ReadModelOver(const Model& base, const Flags& flags) {
     model.kinds = after.kinds;
     model.layers = after.layers;
     model.mtp_block = after.mtp_block;
-    if (launch.unexpressed.size() > model.other_traits.size()) {
+    if (!launch.unexpressed.empty()) {
       flags.findings().NotModelled(
           "--megatron-args",
           absl::StrCat("the flags change the model's layers, which are now as Megatron builds "
@@ -71,6 +71,9 @@ Model ReadModelOver(const Model& base, const Flags& flags) {
     }
   } else if (before.mtp_block != after.mtp_block) {
     model.mtp_block.assign(model.mtp_layers > 0 ? 1 : 0, model.layers.back());
+  }
+  if (model.positions == Positions::kLearned && model.max_positions == 0) {
+    flags.findings().Fail("--max-position-embeddings", "learned positions need it; add it");
   }
   return model;
 }

@@ -60,10 +60,16 @@ absl::StatusOr<Split> SplitByStages(const Flags& flags, const Model& model, int 
       !absl::StartsWith(stages.front(), "E") || !absl::EndsWith(stages.back(), "L")) {
     return BadSplit(kStagesFlag, "layout_ends", "must start with its one E and end with its one L");
   }
-  if (count(letters, 't') != model.layer_count() || count(letters, 'm') != model.mtp_layers) {
-    return BadSplit(kStagesFlag, "layout_layer_count", "has ", count(letters, 't'), " t and ",
-                    count(letters, 'm'), " m; the model needs ", model.layer_count(), " and ",
-                    model.mtp_layers);
+  if (count(letters, 't') != model.layer_count()) {
+    return BadSplit(kStagesFlag, "layout_layer_count", "has ", count(letters, 't'),
+                    " t; the model needs ", model.layer_count());
+  }
+  if (count(letters, 'm') != model.mtp_layers) {
+    const absl::Status refusal =
+        BadSplit(kStagesFlag, "layout_layer_count", "has ", count(letters, 'm'),
+                 " m; the model needs ", model.mtp_layers);
+    if (count(letters, 'm') > 0) return refusal;
+    flags.findings().Refuse(refusal);  // the decoder's split still stands
   }
   for (const std::string& stage : stages) {
     const int mtp_layers = count(stage, 'm');
@@ -156,6 +162,10 @@ absl::StatusOr<Split> ReadSplit(const Flags& flags, const Model& model, int pp, 
   if (int64_t{pp} * std::max(vpp, 1) > limits::kChunks) {
     return BadSplit("--pipeline-model-parallel-size", "chunk_count",
                     "PP x VPP is over the limit of ", limits::kChunks, " chunks");
+  }
+  if (pp == 1 && vpp > 1) {
+    return BadSplit(kChunkCountFlag, "vpp_needs_pp",
+                    "interleaves a pipeline, and PP 1 is none; drop it");
   }
   if (std::optional<HybridPattern> pattern = ReadHybridPattern(flags)) {
     constexpr absl::string_view kPatternFlag = "--hybrid-layer-pattern";

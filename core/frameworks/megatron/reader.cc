@@ -56,10 +56,12 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
   own.job.model =
       reading.model ? megatron::ReadModelOver(*reading.model, flags) : megatron::ReadModel(flags);
   RETURN_IF_ERROR(findings.status());
-  RETURN_IF_ERROR(Validate(own.job.model));
-  if (is_megatron && !reading.model && own.job.model.max_positions == 0) {
-    findings.Refuse("--max-position-embeddings", "is required; give at least the sequence length");
+  const bool lacks_context = !reading.model && own.job.model.max_positions == 0;
+  if (lacks_context) {
+    if (is_megatron) findings.Refuse("--max-position-embeddings", "is required; add it");
+    own.job.model.max_positions = 1;  // until the sequence length is known
   }
+  RETURN_IF_ERROR(Validate(own.job.model));
   megatron::ReadJobOptions(flags, reading.job_only, own.job);
   if (!reading.job_only) own.layout = megatron::ReadLayout(flags, reading.framework);
   own.layout.gpus = script.gpus.value_or(0);
@@ -69,9 +71,7 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
   if (reading.apply_overrides) RETURN_IF_ERROR(reading.apply_overrides(setup));
   Job& job = setup.job;
   if (job.seq_length == 0) job.seq_length = flags.RequiredCount("--seq-length");
-  if (job.model.positions == Positions::kLearned && job.model.max_positions == 0) {
-    job.model.max_positions = job.seq_length;
-  }
+  if (lacks_context) job.model.max_positions = job.seq_length;
   if (!reading.job_only) {
     megatron::CompleteLayout(flags, own.layout, setup);
     RETURN_IF_ERROR(findings.status());

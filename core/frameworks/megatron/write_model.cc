@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "core/base/overloaded.h"
+#include "core/frameworks/megatron/flags.h"
 #include "core/frameworks/megatron/patterns.h"
 #include "core/frameworks/megatron/writer.h"
 #include "core/layout/traits.h"
@@ -338,8 +340,27 @@ void WriteModel(const Model& model, std::span<const int> segments, LaunchBuilder
     if (gap.found_in(model))
       out.Unexpressed(absl::StrCat("Megatron's flags cannot say ", gap.what));
   }
+}
+
+void WriteOtherTraits(const Model& model, LaunchBuilder& out) {
   for (const std::string& trait : model.other_traits) {
-    out.Unexpressed(absl::StrCat("the flags leave out the model's ", trait));
+    absl::string_view factor = trait;
+    if (trait == "RoPE scaling 'llama3' by 8") {  // pretrain_gpt.py ignores any other factor
+      out.AddOrKeep("--use-rope-scaling", {});
+    } else if (trait == "norm weights centred on zero") {
+      out.AddOrKeep("--apply-layernorm-1p", {});
+    } else if (absl::ConsumePrefix(&factor, "router weights scaled by ") && ParseNumber(factor)) {
+      out.AddOrKeep("--moe-router-topk-scaling-factor", {factor});
+    } else if (absl::ConsumePrefix(&factor, "RoPE scaling 'yarn' by ") && ParseNumber(factor)) {
+      out.AddOrKeep("--rotary-scaling-factor", {factor});
+      if (!out.Keeps("--mscale-all-dim")) {
+        out.Unexpressed(
+            "YaRN's other settings, such as --mscale-all-dim, are Megatron's defaults; check them "
+            "against the model's config");
+      }
+    } else {
+      out.Unexpressed(absl::StrCat("the flags leave out a trait of the model: ", trait));
+    }
   }
 }
 

@@ -313,6 +313,7 @@ Launch WriteMegatronFlags(const Job& job, const Cluster& cluster, const Layout& 
   const std::span<const int> segments =
       version >= 17 ? std::span(layout.chunk_layers) : std::span<const int>();
   megatron::WriteModel(model, segments, out);
+  megatron::WriteOtherTraits(model, out);
   megatron::WriteVocabulary(job, layout, out);
   out.Add("--seq-length", job.seq_length);
   out.Add("--max-position-embeddings", std::max(model.max_positions, job.seq_length));
@@ -326,7 +327,8 @@ Launch WriteMegatronFlags(const Job& job, const Cluster& cluster, const Layout& 
   megatron::WriteCudaGraphs(job, layout, out);
   megatron::WriteRouting(job, layout, out);
   Overlap overlap = ActiveOverlap(job, layout);
-  overlap.pp |= layout.vpp == 1;  // there is nothing to turn off
+  overlap.pp |= layout.vpp == 1;                                   // there is nothing to turn off
+  overlap.param_gather &= job.framework.fsdp != FsdpKind::kTorch;  // which refuses the flag
   out.AddSwitches(megatron::kOverlapSwitches, overlap);
   megatron::WriteRunBasics(out);
   megatron::NoteUnexpressedOptions(job, cluster, layout, out);

@@ -69,6 +69,9 @@ class LaunchBuilder {
 // `segments`, if there are any.
 void WriteModel(const Model& model, std::span<const int> segments, LaunchBuilder& out);
 
+// Those of Model::other_traits that have flags.
+void WriteOtherTraits(const Model& model, LaunchBuilder& out);
+
 // The simplest flags that give this split. A hybrid model's split is in its pattern instead.
 void WriteSplit(const Model& model, const Layout& layout, LaunchBuilder& out);
 

@@ -1,0 +1,278 @@
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <array>
+#include <random>
+
+#include "absl/strings/str_join.h"
+#include "core/cluster/cluster_catalog.h"
+#include "core/frameworks/megatron.h"
+#include "core/layout/options.h"
+#include "core/layout/recipe.h"
+#include "core/layout/rules.h"
+#include "core/layout/traits.h"
+#include "core/model/model_catalog.h"
+
+namespace meshplan {
+namespace {
+
+using ::testing::Contains;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::Pair;
+
+const Cluster& Hopper() {
+  static const Cluster kCluster = *CatalogCluster("dgx-h100");
+  return kCluster;
+}
+
+Setup UsualSetup(absl::string_view model) {
+  Setup setup{DefaultJob(*CatalogModel(model), Hopper(), FrameworkName::kMegatron)};
+  setup.job.global_batch_size = 1024;
+  setup.layout.gpus = 64;
+  setup.layout.chunk_layers = {setup.job.model.layer_count()};
+  return setup;
+}
+
+Launch LaunchOf(const Setup& setup) {
+  return WriteMegatronFlags(setup.job, Hopper(), setup.layout);
+}
+std::string FlagsOf(const Setup& setup) { return absl::StrJoin(LaunchOf(setup).args, " ") + " "; }
+
+std::string SplitFlags(int pp, std::vector<int> chunk_layers, const char* model = "llama3-8b") {
+  Setup setup = UsualSetup(model);
+  setup.layout.pp = pp;
+  setup.layout.vpp = static_cast<int>(chunk_layers.size()) / pp;
+  setup.layout.chunk_layers = std::move(chunk_layers);
+  const std::string flags = FlagsOf(setup);
+  const size_t start = flags.find(" --", flags.find("--pipeline-model-parallel-size"));
+  const size_t end = std::min(flags.find(" --use-distributed"), flags.find(" --expert-model"));
+  return flags.substr(start, end - start);
+}
+
+TEST(MegatronWriter, SpellsEachSplitTheSimplestWay) {
+  EXPECT_EQ(SplitFlags(2, {16, 16}), "");
+  EXPECT_EQ(SplitFlags(2, {8, 8, 8, 8}), " --num-virtual-stages-per-pipeline-rank 2");
+  EXPECT_EQ(SplitFlags(3, {11, 11, 10}), " --decoder-last-pipeline-num-layers 10");
+  // Megatron cannot take both ends here.
+  EXPECT_EQ(SplitFlags(2, {9, 7, 9, 7}),
+            " --decoder-first-pipeline-num-layers 18 --num-virtual-stages-per-pipeline-rank 2");
+  EXPECT_EQ(SplitFlags(2, BalancedSplit(94, 4), "qwen3-235b-a22b"),
+            " --account-for-embedding-in-pipeline-split --account-for-loss-in-pipeline-split "
+            "--num-virtual-stages-per-pipeline-rank 2");
+  std::vector<int> deepseek(16, 4);
+  deepseek.front() = 3;
+  deepseek.back() = 2;
+  EXPECT_EQ(SplitFlags(8, deepseek, "deepseek-v3"),
+            " --pipeline-model-parallel-layout Et*3|(t*4|)*14t*2mL");
+}
+
+TEST(MegatronWriter, StandsInForWhatALaunchNeedsUntilTheUserGivesIt) {
+  auto setup = UsualSetup("llama3-8b");
+  for (const char* flag :
+       {"--mock-data ", "NullTokenizer ", "--train-iters ", "--eval-interval "}) {
+    EXPECT_THAT(FlagsOf(setup), HasSubstr(flag));
+  }
+  setup.job.framework.other_args = {"--data-path",
+                                    "corpus",
+                                    "--train-samples=9",
+                                    "--lr",
+                                    "3e-4",
+                                    "--tokenizer-type",
+                                    "HuggingFaceTokenizer",
+                                    "--num-layers",
+                                    "2"};
+  for (const char* flag : {"--mock-data", "NullTokenizer", "--train-iters", "1e-4", "layers 2"}) {
+    EXPECT_THAT(FlagsOf(setup), Not(HasSubstr(flag)));
+  }
+  EXPECT_THAT(FlagsOf(setup), HasSubstr("--data-path corpus --train-samples 9 "));
+  EXPECT_THAT(LaunchOf(setup).unexpressed, Contains(HasSubstr("--num-layers is left out")));
+}
+
+TEST(MegatronWriter, SetsTheEnvironmentThatMegatronChecks) {
+  auto setup = UsualSetup("llama3-8b");
+  setup.layout.tp = 2;
+  EXPECT_THAT(LaunchOf(setup).env, Contains(Pair("CUDA_DEVICE_MAX_CONNECTIONS", "1")));
+  setup.layout.zero_stage = 3;
+  setup.layout.offload.modules = kOffloadCoreAttn;
+  EXPECT_THAT(LaunchOf(setup).env, Contains(Pair("CUDA_DEVICE_MAX_CONNECTIONS", "32")));
+  EXPECT_THAT(LaunchOf(setup).env, Contains(Pair("NVTE_CPU_OFFLOAD_V1", "1")));
+}
+
+TEST(MegatronWriter, CarriesTheTraitsThatHaveFlags) {
+  EXPECT_THAT(FlagsOf(UsualSetup("deepseek-v3")),
+              HasSubstr("--rotary-scaling-factor 40 --moe-router-topk-scaling-factor 2.5 "));
+  EXPECT_THAT(FlagsOf(UsualSetup("llama3-70b")), HasSubstr("--use-rope-scaling "));
+  EXPECT_THAT(LaunchOf(UsualSetup("llama3-70b")).unexpressed, IsEmpty());
+}
+
+TEST(MegatronWriter, SaysWhatItCannotExpress) {
+  auto setup = UsualSetup("mixtral-8x7b");
+  setup.job.model.kinds[0].norm_placement = NormPlacement::kSandwich;
+  setup.job.lora.rank = 8;
+  setup.job.framework.version = 13;
+  const Launch launch = LaunchOf(setup);
+  for (const char* gap : {"norms", "LoRA", "0.13 has no --moe-router-fusion"}) {
+    EXPECT_THAT(launch.unexpressed, Contains(HasSubstr(gap)));
+  }
+  EXPECT_THAT(launch.args, Not(Contains("--moe-router-fusion")));
+}
+
+// Random jobs and layouts, most of them illegal.
+class SetupDice {
+ public:
+  explicit SetupDice(unsigned seed) : random_(seed) {}
+
+  Setup Roll(const Model& model, const Cluster& cluster) {
+    const int version = Chance(50) ? kNewestMegatronVersion : 13 + Below(7);
+    Setup setup{DefaultJob(model, cluster, FrameworkName::kMegatron, version)};
+    RollJob(setup.job);
+    RollLayout(setup.job.model, setup.layout);
+    setup.job.global_batch_size = setup.layout.gpus * 24;
+    return setup;
+  }
+
+ private:
+  int Below(size_t count) { return static_cast<int>(random_() % count); }
+  bool Chance(int percent) { return Below(100) < percent; }
+  template <class T>
+  T OneOf(std::initializer_list<T> values) {
+    return values.begin()[Below(values.size())];
+  }
+  template <class Enum>
+  void SometimesAny(Enum& value, Enum last) {
+    if (Chance(20)) value = static_cast<Enum>(Below(static_cast<size_t>(last) + 1));
+  }
+
+  void RollJob(Job& job) {
+    auto& [attention, loss, engine, accumulation, rope, activation, dropout, softmax, softmax_fp32,
+           deterministic, graphs, mask] = job.kernels;
+    for (bool* option :
+         {&engine, &accumulation, &rope, &activation, &dropout, &softmax, &softmax_fp32, &mask,
+          &deterministic, &job.routing.grouped_gemm, &job.routing.permute_fusion,
+          &job.routing.router_in_fp32, &job.routing.force_balanced, &job.overlap.grad_reduce,
+          &job.overlap.param_gather, &job.overlap.tp, &job.overlap.pp,
+          &job.precision.quantized_params, &job.optimizer.precision_aware}) {
+      *option ^= Chance(10);
+    }
+    job.overlap.ep = job.overlap.delay_weight_grads = Chance(30);
+    job.overlap.shared_experts = Chance(30);
+    SometimesAny(job.precision.dtype, Dtype::kFp16);
+    SometimesAny(job.precision.quantization, Quantization::kNvfp4);
+    SometimesAny(job.optimizer.kind, OptimizerKind::kMuon);
+    SometimesAny(attention, AttentionBackend::kUnfused);
+    SometimesAny(loss, LossKernel::kTe);
+    SometimesAny(graphs, CudaGraphs::kIteration);
+    SometimesAny(job.routing.dispatcher, Dispatcher::kHybridEp);
+    SometimesAny(job.framework.fsdp, FsdpKind::kTorch);
+    if (job.optimizer.precision_aware) SometimesAny(job.optimizer.exp_avg_dtype, Dtype::kFp8);
+    if (Chance(20)) job.precision.grad_dtype = job.precision.dtype;
+    job.hidden_dropout = OneOf({0.0, 0.0, 0.1});
+    job.routing.capacity_factor = OneOf({0.0, 0.0, 1.25});
+    job.vocab_multiple = OneOf({128, 64});
+  }
+
+  void RollLayout(const Model& model, Layout& layout) {
+    layout.tp = OneOf({1, 1, 2, 4});
+    layout.sequence_parallel = layout.tp > 1 && Chance(90);
+    layout.cp = OneOf({1, 1, 1, 2, 4});
+    layout.cp_all_to_all = OneOf({1, layout.cp, std::min(layout.cp, 2)});
+    layout.pp = OneOf({1, 1, 2, 3, 4, 8});
+    layout.vpp = layout.pp > 1 ? OneOf({1, 1, 2, 3}) : 1;
+    if (layout.vpp > 1 && Chance(20)) layout.microbatch_group_size = 2 * layout.pp;
+    if (model.Find<Moe>() != nullptr) {
+      layout.ep = OneOf({1, 2, 8});
+      layout.etp = OneOf({1, layout.tp});
+    }
+    layout.gpus = 32 * layout.pp;
+    layout.micro_batch_size = OneOf({1, 2});
+    layout.zero_stage = layout.pp > 1 ? Below(2) : Below(4);
+    layout.shard_replicas = OneOf({1, 1, 1, 2});
+    layout.pp_before_dp = Chance(5);
+    layout.recompute = OneOf<Recompute>(
+        {{},
+         {},
+         {.method = RecomputeMethod::kUniform, .layers = 1},
+         {.method = RecomputeMethod::kBlock, .layers = 2},
+         {RecomputeMethod::kSelective, static_cast<uint16_t>(1 << Below(8) | 1 << Below(8))}});
+    if (Chance(20)) {
+      layout.offload = OneOf<Offload>({{.optimizer_fraction = 0.3},
+                                       {.activation_layers = 2},
+                                       {.modules = static_cast<uint16_t>(1 + Below(127))}});
+    }
+    std::vector<int>& split = layout.chunk_layers;
+    split = BalancedSplit(model.layer_count(), layout.chunks());
+    for (int moves = Below(3); moves > 0; --moves) {
+      int& from = split[Below(split.size())];
+      const int moved = std::min(from, OneOf({1, 100}));
+      from -= moved;
+      split[Below(split.size())] += moved;
+    }
+    if (model.mtp_layers > 0 && split.back() == 0) layout.mtp_chunk = layout.chunks() - 2;
+  }
+
+  std::mt19937 random_;
+};
+
+bool IsLegal(const Job& job, const Cluster& cluster, const Layout& layout) {
+  using enum RuleScope;
+  return std::ranges::all_of(
+      std::array{kJob, kSharding, kMesh, kPipeline, kRecompute, kSplit},
+      [&](RuleScope scope) { return BrokenRule(scope, job, cluster, layout).empty(); });
+}
+
+// Erases what no launch holds, because it has no effect under this layout.
+Job EffectiveJob(const Setup& setup) {
+  Job job = setup.job;
+  const Layout& layout = setup.layout;
+  job.overlap = ActiveOverlap(setup.job, layout);
+  job.routing.dispatcher = ActiveDispatcher(setup.job, layout);
+  if (job.model.Find<Moe>() == nullptr) job.routing = {};
+  job.kernels.rope_fusion &= CanFuseRope(job.model);
+  job.optimizer.precision_aware |= layout.offload.optimizer_fraction > 0;
+  Framework& framework = job.framework;
+  if (framework.fsdp == FsdpKind::kMegatron && layout.zero_stage >= 2) {
+    framework.fsdp = FsdpKind::kWhenNeeded;
+  }
+  framework.fsdp_fp32_grads &= UsesFsdp(job, layout) && framework.fsdp != FsdpKind::kTorch;
+  framework.other_args.clear();
+  Model& model = job.model;
+  model.name = model.family = "";
+  model.max_positions = std::max(model.max_positions, job.seq_length);
+  return job;
+}
+
+TEST(MegatronWriter, FlagsReadBackAsTheSameJobAndLayout) {
+  std::vector<Model> models;
+  for (const std::string& name : CatalogModelNames()) {
+    models.push_back(*CatalogModel(name));
+    models.back().other_traits.clear();
+  }
+  const Cluster clusters[] = {Hopper(), *CatalogCluster("gb200-nvl72")};
+  int compared = 0;
+  for (unsigned seed = 0; seed < 3000; ++seed) {
+    const Cluster& cluster = clusters[seed / models.size() % 2];
+    const auto setup = SetupDice(seed).Roll(models[seed % models.size()], cluster);
+    Warnings warnings;
+    if (!Validate(setup.job).ok() || !IsLegal(setup.job, cluster, setup.layout)) continue;
+    const Launch launch = WriteMegatronFlags(setup.job, cluster, setup.layout);
+    SCOPED_TRACE(testing::Message() << "seed " << seed << ", 0." << setup.job.framework.version
+                                    << ": " << absl::StrJoin(launch.args, " "));
+    Script script{.gpus = setup.layout.gpus, .env = launch.env};
+    for (const std::string& arg : launch.args) script.args.push_back({arg});
+    const auto read =
+        ReadMegatronFlags(script, cluster, {.version = setup.job.framework.version}, warnings);
+    ASSERT_TRUE(read.ok()) << read.status();
+    ASSERT_TRUE(warnings.empty()) << warnings.front().message;
+    ASSERT_TRUE(read->layout == setup.layout);
+    if (!launch.unexpressed.empty()) continue;
+    ASSERT_TRUE(EffectiveJob(*read).model == EffectiveJob(setup).model);
+    ASSERT_TRUE(EffectiveJob(*read) == EffectiveJob(setup));
+    ++compared;
+  }
+  EXPECT_GT(compared, 400);
+}
+
+}  // namespace
+}  // namespace meshplan

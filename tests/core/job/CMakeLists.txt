@@ -1,0 +1,1 @@
+meshplan_test(job meshplan_job)

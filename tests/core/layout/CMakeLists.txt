@@ -1,0 +1,1 @@
+meshplan_test(layout meshplan_layout)
