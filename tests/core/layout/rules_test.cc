@@ -104,7 +104,8 @@ struct Trial {
 };
 
 using enum Quantization;
-using enum RecomputeMethod;
+using RecomputeMethod::kBlock;
+using RecomputeMethod::kUniform;
 
 // clang-format off
 const std::pair<std::string, void (*)(Trial&)> kBreaches[] = {
