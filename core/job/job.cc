@@ -59,6 +59,8 @@ absl::Status Validate(const Job& job) {
       Count("job.padded_vocab_size", job.padded_vocab_size, 0, 2 * limits::kVocabulary),
       Count("job.lora.rank", job.lora.rank, 0, job.model.hidden_size),
       Count("job.packed_mean_length", job.packed_mean_length, 0, job.seq_length),
+      Count("job.overlap.deferred_output_grads", job.overlap.deferred_output_grads, 0,
+            kMaxDeferredOutputGrads),
       {"job.attention_dropout", job.attention_dropout, 0, 1},
       {"job.hidden_dropout", job.hidden_dropout, 0, 1},
       {"job.routing.capacity_factor", job.routing.capacity_factor, 0, kMaxCapacityFactor},

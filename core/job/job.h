@@ -87,6 +87,8 @@ struct Overlap {
   bool operator==(const Overlap&) const = default;
 };
 
+inline constexpr int kMaxDeferredOutputGrads = 4096;
+
 inline constexpr int kOldestMegatronVersion = 13;
 inline constexpr int kNewestMegatronVersion = 19;
 

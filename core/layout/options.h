@@ -62,6 +62,7 @@ inline Overlap ActiveOverlap(const Job& job, const Layout& layout) {
       !(layout.recompute.modules & kRecomputeSharedExperts) &&
       (version >= 18 || ActiveDispatcher(job, layout) == Dispatcher::kAllToAll);
   active.delay_weight_grads &= active.ep && job.kernels.transformer_engine;
+  if (layout.pp == 1 || !job.kernels.gradient_accumulation_fusion) active.deferred_output_grads = 0;
   return active;
 }
 

@@ -162,6 +162,11 @@ void ReadJobOptions(const Flags& flags, bool job_only, Job& job) {
   job.kernels = ReadKernels(flags, job);
   job.routing = ReadRouting(flags);
   ReadSwitches(flags, kOverlapSwitches, job.overlap);
+  if (flags.Has("--defer-embedding-wgrad-compute")) {
+    const int limit = flags.Int("--wgrad-deferral-limit").value_or(0);  // 0: every micro-batch
+    job.overlap.deferred_output_grads =
+        limit == 0 ? kMaxDeferredOutputGrads : std::min(limit, kMaxDeferredOutputGrads);
+  }
   job.attention_dropout = flags.Real("--attention-dropout").value_or(kMegatronDropout);
   job.hidden_dropout = flags.Real("--hidden-dropout").value_or(kMegatronDropout);
   job.vocab_multiple = flags.Count("--make-vocab-size-divisible-by").value_or(job.vocab_multiple);

@@ -35,6 +35,29 @@ void SettleOwnLayout(const Flags& flags, const Setup& setup, Setup& own) {
   layout.vpp = split.ok() ? split->vpp : 1;
 }
 
+// No more gradients can wait than a step has micro-batches. A search takes the script's own count.
+void LimitDeferredGrads(const Flags& flags, bool job_only, int script_gpus, Setup& setup) {
+  Layout layout = setup.layout;
+  if (job_only) {
+    for (const auto& [flag, size, fallback] : megatron::kLayoutSizes) {
+      layout.*size = flags.KnownCount(flag, fallback);
+    }
+    if (script_gpus > 0) layout.gpus = script_gpus;
+  }
+  int& deferred = setup.job.overlap.deferred_output_grads;
+  const double ranks = 1.0 * layout.tp * layout.cp * layout.pp;
+  const double samples = 1.0 * layout.gpus * layout.micro_batch_size;
+  const double microbatches = samples > 0 ? setup.job.global_batch_size * ranks / samples : 0;
+  if (microbatches >= 1) {
+    deferred = static_cast<int>(std::min<double>(deferred, microbatches));
+  } else if (deferred == kMaxDeferredOutputGrads) {
+    deferred = 0;
+    flags.findings().NotModelled("--defer-embedding-wgrad-compute",
+                                 "the number of micro-batches that wait is not known, so none do; "
+                                 "give --wgrad-deferral-limit");
+  }
+}
+
 }  // namespace
 
 absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& cluster,
@@ -78,6 +101,9 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
     SettleOwnLayout(flags, setup, own);
   } else if (job.global_batch_size == 0) {
     job.global_batch_size = flags.Count("--global-batch-size").value_or(0);
+  }
+  if (own.job.overlap.deferred_output_grads > 0) {
+    LimitDeferredGrads(flags, reading.job_only, script.gpus.value_or(0), setup);
   }
   if (is_megatron) {
     megatron::CheckCombinations(flags, own, setup, reading.job_only);

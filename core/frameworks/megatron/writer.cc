@@ -244,6 +244,17 @@ void WriteRouting(const Job& job, const Layout& layout, LaunchBuilder& out) {
   }
 }
 
+void WriteOverlap(const Job& job, const Layout& layout, LaunchBuilder& out) {
+  Overlap overlap = ActiveOverlap(job, layout);
+  overlap.pp |= layout.vpp == 1;                                   // there is nothing to turn off
+  overlap.param_gather &= job.framework.fsdp != FsdpKind::kTorch;  // which refuses the flag
+  out.AddSwitches(kOverlapSwitches, overlap);
+  if (overlap.deferred_output_grads > 0) {
+    out.Add("--defer-embedding-wgrad-compute");
+    out.Add("--wgrad-deferral-limit", overlap.deferred_output_grads);
+  }
+}
+
 // Stand-ins for what Megatron does not start without, so that the launch runs as it is.
 void WriteRunBasics(LaunchBuilder& out) {
   const auto keeps_any = [&](auto... flags) { return (out.Keeps(flags) || ...); };
@@ -326,10 +337,7 @@ Launch WriteMegatronFlags(const Job& job, const Cluster& cluster, const Layout& 
   megatron::WriteKernels(job, out);
   megatron::WriteCudaGraphs(job, layout, out);
   megatron::WriteRouting(job, layout, out);
-  Overlap overlap = ActiveOverlap(job, layout);
-  overlap.pp |= layout.vpp == 1;                                   // there is nothing to turn off
-  overlap.param_gather &= job.framework.fsdp != FsdpKind::kTorch;  // which refuses the flag
-  out.AddSwitches(megatron::kOverlapSwitches, overlap);
+  megatron::WriteOverlap(job, layout, out);
   megatron::WriteRunBasics(out);
   megatron::NoteUnexpressedOptions(job, cluster, layout, out);
 

@@ -228,6 +228,19 @@ TEST_F(MegatronReader, LetsTheRequestChangeTheLayout) {
       1);
 }
 
+TEST_F(MegatronReader, DefersNoMoreGradientsThanThereAreMicrobatches) {
+  const auto deferred = [&](const char* limit) {
+    return Read(absl::StrCat("--pipeline-model-parallel-size 2 --global-batch-size 96 "
+                             "--defer-embedding-wgrad-compute --wgrad-deferral-limit ",
+                             limit))
+        .job.overlap.deferred_output_grads;
+  };
+  EXPECT_EQ(deferred("5"), 5);
+  EXPECT_EQ(deferred("50"), 8);
+  reading_.job_only = true;
+  EXPECT_EQ(deferred("0"), 8);
+}
+
 TEST_F(MegatronReader, ReadsMixedLayers) {
   const Model gpt = Read(
                         "--num-layers 4 --num-experts 4 --moe-layer-freq 2 --window-size 127,0 "

@@ -158,6 +158,7 @@ class SetupDice {
     }
     job.overlap.ep = job.overlap.delay_weight_grads = Chance(30);
     job.overlap.shared_experts = Chance(30);
+    job.overlap.deferred_output_grads = OneOf({0, 0, 0, 2});
     SometimesAny(job.precision.dtype, Dtype::kFp16);
     SometimesAny(job.precision.quantization, Quantization::kNvfp4);
     SometimesAny(job.optimizer.kind, OptimizerKind::kMuon);
