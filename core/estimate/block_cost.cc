@@ -51,7 +51,10 @@ BlockTimer::BlockTimer(const Job& job, const Cluster& cluster, const Sharding& s
       sharding_(sharding),
       kernels_(job, cluster),
       network_(cluster, gpus),
-      imbalance_(Imbalance(job, cluster.constants, sharding.ep)) {}
+      imbalance_(Imbalance(job, cluster.constants, sharding.ep)), launch_seconds_(cluster.constants.launch_seconds) {
+  // DTensor works out each operation's sharding in Python.
+  if (job.framework.name == FrameworkName::kFsdp && sharding.tp > 1) launch_seconds_ *= cluster.constants.dtensor_launch_factor;
+}
 
 RankGroup BlockTimer::GroupOf(Axis axis) const {
   const Sharding& s = sharding_;
@@ -97,7 +100,7 @@ PassCost BlockTimer::TimePass(const Op& op, const Work& work, double kernel_seco
     launches += 2 * transfer.count;
   }
   if (op.routed) cost.imbalance_seconds = imbalance_ * (kernel_seconds + cost.ep_seconds);
-  if (!op.graphed) cost.cpu_seconds = launches * constants.launch_seconds;
+  if (!op.graphed) cost.cpu_seconds = launches * launch_seconds_;
   return cost;
 }
 

@@ -41,7 +41,7 @@ TEST(ClusterFile, ReadsUnitsDevicesAndConstants) {
   ASSERT_EQ(lab.tiers.size(), 2);
   EXPECT_EQ(lab.tiers[1].gpu_bytes_per_second, 12.5e9);
   EXPECT_EQ(lab.tiers[1].transport, Transport::kTcp);
-  Constants expected = CatalogConstants(Architecture::kHopper);
+  Constants expected = CatalogConstants({.architecture = Architecture::kHopper});
   expected.gemm_efficiency = 0.5;
   EXPECT_EQ(lab.constants, expected);
 }
