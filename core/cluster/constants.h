@@ -32,7 +32,7 @@ struct Constants {
   double deepspeed_stream_factor = 1.2;
   double fsdp_stream_factor = 1.2;
   double dtensor_launch_factor = 4;
- double overlap_price = 0.2;
+  double overlap_price = 0.2;
   double tp_overlap_price = 0.3;
   double user_buffer_price = 0.3;
   double ep_overlap_price = 0.4;

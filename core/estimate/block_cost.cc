@@ -51,9 +51,11 @@ BlockTimer::BlockTimer(const Job& job, const Cluster& cluster, const Sharding& s
       sharding_(sharding),
       kernels_(job, cluster),
       network_(cluster, gpus),
-      imbalance_(Imbalance(job, cluster.constants, sharding.ep)), launch_seconds_(cluster.constants.launch_seconds) {
+      imbalance_(Imbalance(job, cluster.constants, sharding.ep)),
+      launch_seconds_(cluster.constants.launch_seconds) {
   // DTensor works out each operation's sharding in Python.
-  if (job.framework.name == FrameworkName::kFsdp && sharding.tp > 1) launch_seconds_ *= cluster.constants.dtensor_launch_factor;
+  if (job.framework.name == FrameworkName::kFsdp && sharding.tp > 1)
+    launch_seconds_ *= cluster.constants.dtensor_launch_factor;
 }
 
 RankGroup BlockTimer::GroupOf(Axis axis) const {

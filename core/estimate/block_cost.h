@@ -75,7 +75,7 @@ class BlockTimer {
   KernelTimer kernels_;
   Network network_;
   double imbalance_;
- double launch_seconds_;
+  double launch_seconds_;
 };
 
 // The mean of the largest of `count` draws from a standard normal distribution.

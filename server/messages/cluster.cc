@@ -95,7 +95,7 @@ absl::StatusOr<Cluster> Read(const v1::ClusterSpec& message) {
     }
     cluster.tiers.push_back(ReadTier(tier));
   }
-  cluster.constants = CatalogConstants(cluster.device.architecture);
+  cluster.constants = CatalogConstants(cluster.device);
   // Sorted, so that the same request always gets the same error.
   const std::map<std::string, double> constants(message.constants().begin(),
                                                 message.constants().end());

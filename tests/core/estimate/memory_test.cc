@@ -11,7 +11,8 @@ namespace {
 
 double StateBytesPerParameter(const Case& test) {
   const StageMemory stage = test.Run().stages[0];
-  return static_cast<double>(stage.weight_bytes + stage.gradient_bytes + stage.optimizer_bytes) / static_cast<double>(stage.parameters);
+  return static_cast<double>(stage.weight_bytes + stage.gradient_bytes + stage.optimizer_bytes) /
+         static_cast<double>(stage.parameters);
 }
 
 TEST(Memory, OneGpuHoldsThePublishedParametersOfEveryCatalogModel) {
@@ -22,14 +23,16 @@ TEST(Memory, OneGpuHoldsThePublishedParametersOfEveryCatalogModel) {
     test.job.vocab_multiple = 1;
     // Megatron adds a norm before an uncompressed query projection.
     const LatentAttention* latent = model.Find<LatentAttention>();
-    const int64_t extra = latent != nullptr && latent->q_lora_rank == 0 ? model.layer_count() * model.hidden_size : 0;
+    const int64_t extra =
+        latent != nullptr && latent->q_lora_rank == 0 ? model.layer_count() * model.hidden_size : 0;
     EXPECT_EQ(test.Run().stages[0].parameters, CountParameters(model).total + extra) << name;
   }
 }
 
 TEST(Memory, BytesAParameterFollowTheZeroStage) {
   Case test("llama3-8b", "dgx-h100", 8);
-  const std::map<int, double> expected = {{0, 18}, {1, 6 + 12 / 8.0}, {2, 2 + 14 / 8.0}, {3, 16 / 8.0}};
+  const std::map<int, double> expected = {
+      {0, 18}, {1, 6 + 12 / 8.0}, {2, 2 + 14 / 8.0}, {3, 16 / 8.0}};
   for (const auto& [stage, bytes] : expected) {
     test.layout.zero_stage = stage;
     EXPECT_NEAR(StateBytesPerParameter(test), bytes, 1e-6) << "ZeRO " << stage;
@@ -43,7 +46,8 @@ TEST(Memory, BytesAParameterFollowTheOptimizer) {
   test.layout.shard_replicas = 1;
   test.job.precision.grad_dtype = Dtype::kBf16;
   EXPECT_NEAR(StateBytesPerParameter(test), 4 + 12 / 8.0, 1e-6);
-  test.job.optimizer = {.precision_aware = true, .exp_avg_dtype = Dtype::kBf16, .exp_avg_sq_dtype = Dtype::kBf16};
+  test.job.optimizer = {
+      .precision_aware = true, .exp_avg_dtype = Dtype::kBf16, .exp_avg_sq_dtype = Dtype::kBf16};
   EXPECT_NEAR(StateBytesPerParameter(test), 4 + 6 / 8.0, 1e-6);
 }
 
@@ -74,7 +78,8 @@ TEST(Memory, DeferredOutputGradientsStayOnTheLastStage) {
   test.job.overlap.deferred_output_grads = 3;
   const Estimate after = test.Run();
   EXPECT_EQ(after.stages[0].peak_allocated_bytes, before.stages[0].peak_allocated_bytes);
-  EXPECT_EQ(after.stages[1].peak_allocated_bytes - before.stages[1].peak_allocated_bytes, int64_t{3} * 2 * 4096 * (4096 + 128256));
+  EXPECT_EQ(after.stages[1].peak_allocated_bytes - before.stages[1].peak_allocated_bytes,
+            int64_t{3} * 2 * 4096 * (4096 + 128256));
 }
 
 TEST(Memory, OffloadMovesOptimizerStateToTheHost) {
@@ -91,7 +96,8 @@ TEST(Memory, LoraKeepsStateForItsAdaptersOnly) {
   const int64_t base = test.Run().stages[0].parameters;
   test.job.lora.rank = 16;
   const StageMemory stage = test.Run().stages[0];
-  const int64_t adapters = int64_t{32} * 16 * ((4096 + 6144) + 2 * 4096 + (4096 + 28672) + (14336 + 4096));
+  const int64_t adapters =
+      int64_t{32} * 16 * ((4096 + 6144) + 2 * 4096 + (4096 + 28672) + (14336 + 4096));
   EXPECT_EQ(stage.parameters, base + adapters);
   EXPECT_EQ(stage.optimizer_bytes, 12 * adapters);
 }
@@ -102,17 +108,21 @@ TEST(Memory, TiedEmbeddingsAreCopiedToTheLastStage) {
   const int64_t whole = test.Run().stages[0].parameters;
   test.layout.pp = 2;
   const Estimate estimate = test.Run();
-  EXPECT_EQ(estimate.stages[0].parameters + estimate.stages[1].parameters, whole + int64_t{128256} * 4096);
+  EXPECT_EQ(estimate.stages[0].parameters + estimate.stages[1].parameters,
+            whole + int64_t{128256} * 4096);
 }
 
 TEST(Memory, StageRKeepsPpLessRMicrobatches) {
   Case test("llama3-70b", "dgx-h100", 8);
   test.layout.pp = 8;
   const Estimate estimate = test.Run();
-  EXPECT_NEAR(static_cast<double>(estimate.stages[2].activation_bytes) / static_cast<double>(estimate.stages[5].activation_bytes), 6.0 / 3, 1e-9);
+  EXPECT_NEAR(static_cast<double>(estimate.stages[2].activation_bytes) /
+                  static_cast<double>(estimate.stages[5].activation_bytes),
+              6.0 / 3, 1e-9);
   // Norm inputs and outputs, Q, K, V, attention's output, and three FFN-wide tensors.
   const double layer_bytes = 2.0 * 4096 * (4 * 8192 + (8192 + 2 * 1024) + 8192 + 3 * 28672);
-  EXPECT_NEAR(static_cast<double>(estimate.stages[5].activation_bytes) / (3 * 10 * layer_bytes), 1, 0.02);
+  EXPECT_NEAR(static_cast<double>(estimate.stages[5].activation_bytes) / (3 * 10 * layer_bytes), 1,
+              0.02);
 }
 
 TEST(Memory, WholeLayerRecomputeKeepsOnlyLayerInputs) {
@@ -132,7 +142,9 @@ TEST(Memory, EachRecomputeModuleTradesTimeForMemory) {
   test.layout.ep = 32;
   test.layout.pp = 8;
   const Estimate plain = test.Run();
-  for (const RecomputeModule module : {kRecomputeLayerNorm, kRecomputeMlp, kRecomputeMoe, kRecomputeMoeAct, kRecomputeSharedExperts, kRecomputeMlaUpProj}) {
+  for (const RecomputeModule module :
+       {kRecomputeLayerNorm, kRecomputeMlp, kRecomputeMoe, kRecomputeMoeAct,
+        kRecomputeSharedExperts, kRecomputeMlaUpProj}) {
     test.layout.recompute = {.method = RecomputeMethod::kSelective, .modules = module};
     const Estimate estimate = test.Run();
     EXPECT_LT(estimate.stages[0].activation_bytes, plain.stages[0].activation_bytes) << module;

@@ -7,10 +7,13 @@
 namespace meshplan {
 namespace {
 
-double BusGigabytes(absl::string_view cluster_name, Collective collective, RankGroup group, double bytes) {
+double BusGigabytes(absl::string_view cluster_name, Collective collective, RankGroup group,
+                    double bytes) {
   const Cluster cluster = CatalogCluster(cluster_name).value();
-  const double seconds = Network(cluster, group.size * group.stride).RouteOf(collective, group).Seconds(bytes);
-  return bytes / seconds * (collective == Collective::kAllReduce ? 2 : 1) * (group.size - 1) / group.size / 1e9;
+  const double seconds =
+      Network(cluster, group.size * group.stride).RouteOf(collective, group).Seconds(bytes);
+  return bytes / seconds * (collective == Collective::kAllReduce ? 2 : 1) * (group.size - 1) /
+         group.size / 1e9;
 }
 
 // Bus bandwidths from ai-dynamo/aiconfigurator and ShashankSubramanian/transformer-perf-estimates.
@@ -20,12 +23,16 @@ TEST(Network, AgreesWithPublishedCollectiveBenchmarks) {
   EXPECT_NEAR(BusGigabytes("dgx-a100-80gb", Collective::kAllReduce, {8, 1}, 0x1p29) / 222, 1, 0.2);
   EXPECT_NEAR(BusGigabytes("dgx-b200", Collective::kAllGather, {8, 1}, 0x1p29) / 617, 1, 0.2);
   EXPECT_NEAR(BusGigabytes("perlmutter-40gb", Collective::kAllReduce, {2, 1}, 0x1p32) / 74, 1, 0.2);
-  EXPECT_NEAR(BusGigabytes("perlmutter-40gb", Collective::kAllGather, {64, 1}, 0x1p32) / 70, 1, 0.3);
+  EXPECT_NEAR(BusGigabytes("perlmutter-40gb", Collective::kAllGather, {64, 1}, 0x1p32) / 70, 1,
+              0.3);
 }
 
 TEST(Network, ARankHasOnlyItsShareOfTheNics) {
-  const double four_a_node = BusGigabytes("perlmutter-40gb", Collective::kAllGather, {16, 1}, 0x1p34);
-  EXPECT_NEAR(four_a_node / BusGigabytes("perlmutter-40gb", Collective::kAllGather, {16, 4}, 0x1p34), 4, 0.1);
+  const double four_a_node =
+      BusGigabytes("perlmutter-40gb", Collective::kAllGather, {16, 1}, 0x1p34);
+  EXPECT_NEAR(
+      four_a_node / BusGigabytes("perlmutter-40gb", Collective::kAllGather, {16, 4}, 0x1p34), 4,
+      0.1);
 }
 
 TEST(Network, KnowsWhichGroupsStayOnNvlink) {
@@ -42,9 +49,12 @@ TEST(Network, KnowsWhichGroupsStayOnNvlink) {
 TEST(Network, DeepEpSendsATokenToEachNodeOnce) {
   const Cluster cluster = CatalogCluster("dgx-h100").value();
   const Network network(cluster, 64);
-  const auto rate = [&](int size, Fanout fanout) { return network.RouteOf(Collective::kDispatch, {size, 1}, fanout).seconds_per_byte; };
+  const auto rate = [&](int size, Fanout fanout) {
+    return network.RouteOf(Collective::kDispatch, {size, 1}, fanout).seconds_per_byte;
+  };
   EXPECT_LT(rate(16, {.copies = 8}), 2.01 * rate(16, {.copies = 1}));
-  EXPECT_LT(rate(64, {.copies = 8, .groups = 8, .chosen_groups = 4}), 0.75 * rate(64, {.copies = 8}));
+  EXPECT_LT(rate(64, {.copies = 8, .groups = 8, .chosen_groups = 4}),
+            0.75 * rate(64, {.copies = 8}));
 }
 
 TEST(ExpectedMaximum, IsCloseToTheExactValues) {
@@ -66,8 +76,11 @@ TEST(Time, BreakdownAddsUpToTheStep) {
   const Estimate estimate = test.Run();
   const TimeBreakdown& parts = estimate.breakdown;
   double sum = 0;
-  for (const double seconds : {parts.compute_seconds, parts.recompute_seconds, parts.tp_seconds, parts.cp_seconds, parts.ep_seconds, parts.pp_seconds, parts.dp_seconds,
-                               parts.bubble_seconds, parts.optimizer_seconds, parts.offload_seconds, parts.straggler_seconds, parts.launch_seconds}) {
+  for (const double seconds :
+       {parts.compute_seconds, parts.recompute_seconds, parts.tp_seconds, parts.cp_seconds,
+        parts.ep_seconds, parts.pp_seconds, parts.dp_seconds, parts.bubble_seconds,
+        parts.optimizer_seconds, parts.offload_seconds, parts.straggler_seconds,
+        parts.launch_seconds}) {
     EXPECT_GT(seconds, 0);
     sum += seconds;
   }
@@ -83,7 +96,9 @@ TEST(Time, ModelFlopsAreCountedAsMegatronLogsThem) {
   const Estimate estimate = test.Run();
   const double weights = 32 * 4096.0 * (6144 + 4096 + 3 * 14336) + 4096.0 * 128256;
   const double token_flops = 6 * weights + 32 * 6.0 * 4096 * 4096;
-  EXPECT_NEAR(estimate.model_flops_per_second_per_gpu * 32 / estimate.tokens_per_second / token_flops, 1, 1e-9);
+  EXPECT_NEAR(
+      estimate.model_flops_per_second_per_gpu * 32 / estimate.tokens_per_second / token_flops, 1,
+      1e-9);
 }
 
 TEST(Time, OverlapHelpsAndIsNeverFree) {
