@@ -31,7 +31,7 @@ struct Constants {
   double block_scaling_factor = 1.1;
   double deepspeed_stream_factor = 1.2;
   double fsdp_stream_factor = 1.2;
-  double dtensor_launch_factor = 4;
+  double dtensor_launch_factor = 3.5;
   double overlap_price = 0.2;
   double tp_overlap_price = 0.3;
   double user_buffer_price = 0.3;

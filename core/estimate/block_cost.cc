@@ -1,14 +1,11 @@
 #include "core/estimate/block_cost.h"
 
 #include <algorithm>
-#include <cmath>
+
+#include "core/estimate/spread.h"
 
 namespace meshplan {
 namespace {
-
-// The peak counter remembers a rank's fullest step, when its experts kept about this much more than
-// the mean. From the dropless runs among Megatron-LM's functional tests.
-constexpr double kPeakRoutingExcess = 0.05;
 
 // Muon's five Newton-Schulz steps, each of three products with the matrix's Gram matrix.
 double OrthogonalizeFlops(const Gemm& gemm) {
@@ -26,32 +23,14 @@ void AddParameters(const Op& op, ParameterGroups& groups) {
   }
 }
 
-// By how much the fullest rank's experts exceed the mean load.
-double Imbalance(const Job& job, const Constants& constants, int ep) {
-  const Routing& routing = job.routing;
-  const Moe* moe = job.model.Find<Moe>();
-  if (moe == nullptr || routing.force_balanced || routing.pad_to_capacity) return 0;
-  // The sparser the choice, the more unevenly it falls; the constant is for one expert in sixteen.
-  const double sparsity = std::log2(1.0 * moe->experts / moe->top_k) / 4;
-  const double excess = constants.routing_spread * sparsity * ExpectedMaximum(ep);
-  return routing.capacity_factor > 0 ? std::clamp(routing.capacity_factor - 1, 0.0, excess)
-                                     : excess;
-}
-
 }  // namespace
-
-double ExpectedMaximum(int count) {
-  // Within 6% of the exact value from 2 draws to a million.
-  const double log_count = std::log(count);
-  return std::sqrt(2 * log_count) * (log_count + 0.6) / (log_count + 1.9) * (count > 1);
-}
 
 BlockTimer::BlockTimer(const Job& job, const Cluster& cluster, const Sharding& sharding, int gpus)
     : cluster_(cluster),
       sharding_(sharding),
       kernels_(job, cluster),
       network_(cluster, gpus),
-      imbalance_(Imbalance(job, cluster.constants, sharding.ep)),
+      imbalance_(RoutingImbalance(job, cluster.constants, sharding.ep)),
       launch_seconds_(cluster.constants.launch_seconds) {
   // DTensor works out each operation's sharding in Python.
   if (job.framework.name == FrameworkName::kFsdp && sharding.tp > 1)

@@ -78,7 +78,4 @@ class BlockTimer {
   double launch_seconds_;
 };
 
-// The mean of the largest of `count` draws from a standard normal distribution.
-double ExpectedMaximum(int count);
-
 }  // namespace meshplan

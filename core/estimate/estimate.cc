@@ -89,7 +89,7 @@ Estimate EstimateLayout(const Job& job, const Cluster& cluster, const Layout& la
   Estimate estimate = {.microbatches = std::max(1, layout.microbatches(job.global_batch_size))};
   const Units units(job.model);
   ShardingCosts sharding(job, cluster, layout, layout.gpus);
-  const MeshCosts mesh(sharding, layout);
+  const MeshCosts mesh(sharding, layout, estimate.microbatches);
   StepModel step(units);
   step.Select(mesh, layout, estimate.microbatches);
   step.Split();

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/estimate/spread.h"
 #include "core/layout/options.h"
 
 namespace meshplan {
 
-MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout)
+MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout, int microbatches)
     : sharding_(sharding),
       state_(sharding.job(), sharding.cluster(), layout),
       overhead_(OverheadOf(sharding.job(), sharding.cluster(), layout)),
@@ -32,8 +33,9 @@ MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout)
 
   // Each deferred weight gradient holds on to the output layer's input and the logits' gradient.
   const double vocabulary = 1.0 * PaddedVocabSize(job, layout.tp) / layout.tp;
-  const int deferred =
-      job.kernels.gradient_accumulation_fusion ? job.overlap.deferred_output_grads : 0;
+  const int deferred = job.kernels.gradient_accumulation_fusion
+                           ? std::min(job.overlap.deferred_output_grads, microbatches)
+                           : 0;
   deferred_bytes_ = deferred * (message_bytes_ + tensor_bytes / job.model.hidden_size * vocabulary);
 
   const Network network(cluster, layout.gpus);

@@ -35,10 +35,10 @@ struct Load {
 };
 
 // All that a mesh adds to its units' costs: the model's state and its traffic, sends between
-// stages, stragglers and overhead. It reads the fields of RuleScope::kMesh, and no batch size.
+// stages, stragglers and overhead. It reads the fields of RuleScope::kMesh.
 class MeshCosts {
  public:
-  MeshCosts(ShardingCosts& sharding, const Layout& layout);
+  MeshCosts(ShardingCosts& sharding, const Layout& layout, int microbatches);
 
   Load LoadOf(int unit, const Variant& variant) const;
 

@@ -1,8 +1,10 @@
 #include "core/estimate/overhead.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/base/numbers.h"
+#include "core/estimate/spread.h"
 #include "core/layout/options.h"
 
 namespace meshplan {
@@ -22,9 +24,13 @@ constexpr double kFragmentedSlackShare = 0.08;
 // more than they allocated.
 constexpr double kDeepSpeedSlackShare = 0.1;
 
-// Kept tensors average over many layers and micro-batches, so the fullest rank's excess is far
-// smaller than in any one exchange.
-constexpr double kRoutingShare = 0.12;
+// Different ranks are the fullest in different layers, so the excess shrinks with a stage's layers.
+double RoutingShare(const Job& job, const Cluster& cluster, const Layout& layout) {
+  const double imbalance = RoutingImbalance(job, cluster.constants, layout.ep);
+  if (imbalance == 0) return 0;
+  const double layers = std::max(1.0, 1.0 * job.model.layer_count() / layout.pp);
+  return std::max(kPeakRoutingExcess, imbalance / std::sqrt(layers) - kPeakRoutingExcess);
+}
 
 double LibraryWorkspaceBytes(const Job& job, Architecture architecture) {
   const bool large =
@@ -59,8 +65,6 @@ double CommunicatorBytes(const Job& job, const Layout& layout) {
 
 Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout) {
   const double tokens = 1.0 * job.seq_length / layout.cp * layout.micro_batch_size;
-  const bool uneven =
-      layout.ep > 1 && !job.routing.force_balanced && job.routing.capacity_factor == 0;
   const double state_slack =
       job.framework.name == FrameworkName::kDeepSpeed ? kDeepSpeedSlackShare : 0;
   return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
@@ -69,7 +73,7 @@ Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout
           .communicator_bytes = CommunicatorBytes(job, layout),
           .slack_share = state_slack +
                          (job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare),
-          .routing_share = uneven ? kRoutingShare : 0,
+          .routing_share = RoutingShare(job, cluster, layout),
           .state_slack_share = state_slack};
 }
 

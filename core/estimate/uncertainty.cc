@@ -11,7 +11,7 @@ namespace {
 
 // Half-widths of 90% ranges, as shares of the figure concerned. docs/accuracy.md has their
 // coverage.
-constexpr double kKernelDoubt = 0.10;
+constexpr double kKernelDoubt = 0.125;
 constexpr double kTrafficDoubt = 0.35;     // also of waits for stragglers and for the CPU
 constexpr double kUnmeasuredDoubt = 0.12;  // for each way in which a layout is unlike any measured
 constexpr double kStateDoubt = 0.01;
@@ -69,9 +69,8 @@ void AddRanges(const Job& job, const Cluster& cluster, const Layout& layout, Est
   const TimeBreakdown& parts = estimate.breakdown;
   const double kernels = parts.compute_seconds + parts.recompute_seconds + parts.optimizer_seconds;
   const double kernel_share = kernels / (estimate.step_seconds - parts.bubble_seconds);
-  const double doubt = kKernelDoubt * kernel_share +
-                       kTrafficDoubt * (1 - kernel_share) * (1 - kernel_share) +
-                       kKernelDoubt * (1 - kernel_share) * kernel_share;
+  const double doubt =
+      std::lerp(kKernelDoubt, kTrafficDoubt, (1 - kernel_share) * (1 - kernel_share));
   double variance = doubt * doubt;
   ForEachUnmeasured(job, cluster, layout,
                     [&](const Doubt&) { variance += kUnmeasuredDoubt * kUnmeasuredDoubt; });
@@ -114,6 +113,11 @@ Warnings Caveats(const Job& job, const Cluster& cluster, const Layout& layout) {
            cluster.device.architecture <= Architecture::kBlackwell,
        "flash_attention_2", "job.kernels.attention",
        "FlashAttention-2 is assumed; later versions run about as fast as the `fused` backend"});
+  const double mask_bytes = 1.0 * job.seq_length * job.seq_length * layout.micro_batch_size;
+  add({job.kernels.dataloader_mask && mask_bytes >= kGiB, "large_attention_mask",
+       "job.kernels.dataloader_mask",
+       "the data loader builds a mask of over 1 GiB for each micro-batch, which no fused kernel "
+       "reads; pass --no-create-attention-mask-in-dataloader"});
   return warnings;
 }
 

@@ -139,8 +139,9 @@ void WriteExchange(absl::string_view name, const Moe& moe, double width, bool ou
 void WriteExpertBias(const Moe& moe, double elements, OpWriter& out) {
   const double wide = elements * (out.job().routing.router_in_fp32 ? 4 : 2);
   const double narrow = out.Bytes(elements);
+  // Its two plain PyTorch calls an expert cost the CPU about half of one Transformer Engine kernel.
   out.Stream("bias", 6 * wide + 2 * narrow, 9 * wide + 3 * narrow,
-             3.0 * CeilDiv(moe.experts, out.sharding().ep))
+             0.5 * CeilDiv(moe.experts, out.sharding().ep))
       .Needs(2 * wide, 2 * wide);
 }
 

@@ -25,7 +25,7 @@ void Appraiser::SetMesh(const Mesh& mesh) {
   shared_.space().Apply(mesh, layout_);
   job_.global_batch_size = mesh.global_batch_size;
   microbatches_ = layout_.microbatches(mesh.global_batch_size);
-  bounds_.SetMesh(mesh_.emplace(*lease_.costs, layout_), layout_, microbatches_);
+  bounds_.SetMesh(mesh_.emplace(*lease_.costs, layout_, microbatches_), layout_, microbatches_);
 }
 
 Point Appraiser::PointOf(const StepBound& bound) const {

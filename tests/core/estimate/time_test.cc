@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "core/estimate/block_cost.h"
 #include "core/estimate/network.h"
+#include "core/estimate/spread.h"
 #include "tests/core/estimate/fixtures.h"
 
 namespace meshplan {

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/cluster/constants.h"
+#include "core/job/job.h"
+
+// Ranks that work in step wait for the slowest and must all fit, so maxima count, not means.
+namespace meshplan {
+
+// The mean of the largest of `count` draws from a standard normal distribution.
+double ExpectedMaximum(int count);
+
+// By what share the fullest of `ep` ranks exceeds the mean load of one layer's experts.
+double RoutingImbalance(const Job& job, const Constants& constants, int ep);
+
+// The peak counter remembers a rank's fullest step, when its experts kept about this much more than
+// the mean. From the dropless runs among Megatron-LM's functional tests.
+inline constexpr double kPeakRoutingExcess = 0.05;
+
+}  // namespace meshplan
