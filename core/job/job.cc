@@ -9,7 +9,8 @@ namespace meshplan {
 namespace {
 
 constexpr double kMaxCapacityFactor = 1024;
-constexpr size_t kMaxOtherArgs = 4096;
+// Every plan of a reply repeats them.
+constexpr size_t kMaxOtherArgBytes = 1 << 18;
 
 struct JobRange {
   absl::string_view field;
@@ -82,10 +83,12 @@ absl::Status Validate(const Job& job) {
         absl::StrCat("Megatron core 0.", job.framework.version, " is not known; choose from 0.",
                      kOldestMegatronVersion, " to 0.", kNewestMegatronVersion));
   }
-  if (job.framework.other_args.size() > kMaxOtherArgs) {
+  size_t other_arg_bytes = 0;
+  for (const std::string& word : job.framework.other_args)
+    other_arg_bytes += sizeof word + word.size();
+  if (other_arg_bytes > kMaxOtherArgBytes) {
     return BadInput("job.framework.other_args",
-                    absl::StrCat("more than ", kMaxOtherArgs,
-                                 " words; put long lists of data paths in --data-args-path"));
+                    "too long; put long lists of data paths in a file (--data-args-path)");
   }
   return absl::OkStatus();
 }

@@ -42,6 +42,8 @@ constexpr Combination kJobCombinations[] = {
     {"--fp16", "excludes --bf16; drop one", [](const Asked& a) { return !a.Has("--bf16"); }},
     {"--fp4-format", "excludes --fp8-format; drop one",
      [](const Asked& a) { return !a.Has("--fp8-format"); }},
+    {"--step-batch-size-schedule", "excludes --global-batch-size; drop one",
+     [](const Asked& a) { return !a.Has("--global-batch-size"); }},
     {"--fp16-lm-cross-entropy", "needs --fp16", [](const Asked& a) { return a.Has("--fp16"); }},
     {"--fp32-residual-connection", "needs --bf16 or --fp16",
      [](const Asked& a) { return a.job.precision.dtype != Dtype::kFp32; }},
@@ -263,6 +265,12 @@ void CheckEnvironment(const Script& script, const Flags& flags, const Cluster& c
     flags.findings().Warn("launch_may_fail", kConnections,
                           "TP and CP before Blackwell need CUDA_DEVICE_MAX_CONNECTIONS=1, which "
                           "the script does not export");
+  }
+  if (!flags.IsPending("--step-batch-size-schedule") &&
+      flags.List("--step-batch-size-schedule").size() > 1) {
+    flags.findings().Warn(
+        "launch_may_fail", "--step-batch-size-schedule",
+        "the shell splits this schedule into several words; quote it, and the array that holds it");
   }
   if (flags.version() >= 16 && !flags.Mentions("--eval-interval")) {
     flags.findings().Warn("launch_may_fail", "--eval-interval",

@@ -14,6 +14,9 @@ namespace meshplan::megatron {
 namespace {
 
 constexpr size_t kLongestFlagName = 100;
+constexpr size_t kMaxCommandWords = 1 << 18;
+constexpr int kMaxUnknownFlags = 50;
+constexpr size_t kMaxKeptValues = 1000;  // of one flag; data blends can be far longer
 
 bool IsFlag(const Word& word) { return absl::StartsWith(word.text, "--"); }
 
@@ -33,6 +36,12 @@ class CommandLineParser {
       : forks_(forks), flags_(flags), findings_(flags.findings()) {}
 
   std::vector<std::string> Parse(std::span<const Word> words) {
+    if (words.size() > kMaxCommandWords) {
+      findings_.Fail(
+          "--megatron-args",
+          absl::StrCat("over ", kMaxCommandWords,
+                       " words; put long lists of data paths in a file (--data-args-path)"));
+    }
     while (!words.empty() && findings_.status().ok()) {
       const auto next = std::find_if(words.begin() + 1, words.end(), IsFlag);
       const std::span<const Word> run(words.begin(), next);
@@ -76,6 +85,12 @@ class CommandLineParser {
   }
 
   void RefuseUnknown(absl::string_view name) {
+    if (++unknown_flags_ > kMaxUnknownFlags) {
+      findings_.Fail("--megatron-args",
+                     absl::StrCat("over ", kMaxUnknownFlags,
+                                  " unknown flags; check that these are Megatron's"));
+      return;
+    }
     std::vector<std::string> known;
     for (const FlagSpec& spec : AllFlags()) {
       if (Exists(spec.versions)) known.emplace_back(spec.name);
@@ -112,10 +127,12 @@ class CommandLineParser {
     bool accepted = Exists(spec.versions);
     if (!accepted && given.unresolved.empty()) {
       const std::string modern = absl::StrReplaceAll(absl::StrJoin(spec.means, " "), {{"=", " "}});
-      findings_.Refuse(spec.name,
-                       absl::StrCat(Lacks("such flag", spec.versions), "; ",
-                                    modern.empty() ? "drop it" : absl::StrCat("write ", modern),
-                                    ", or choose another framework or version"));
+      findings_.Refuse(
+          spec.name,
+          absl::StrCat(Lacks("such flag", spec.versions), "; ",
+                       modern.empty() ? "drop it" : absl::StrCat("write ", modern),
+                       spec.versions.is_fork() ? ", or add --framework deepspeed"
+                                               : ", or choose another --framework-version"));
     }
     if (!given.unresolved.empty()) return accepted;
     if (std::ssize(given.values) < spec.min_values) {
@@ -161,7 +178,8 @@ class CommandLineParser {
     std::vector<std::string> words;
     std::vector<absl::string_view> left_out;
     for (const auto& [spec, given] : kept_) {
-      if (!given.unresolved.empty() || (lacks_files && spec->name == "--tokenizer-type")) {
+      if (!given.unresolved.empty() || given.values.size() > kMaxKeptValues ||
+          (lacks_files && spec->name == "--tokenizer-type")) {
         left_out.push_back(spec->name);
         continue;
       }
@@ -169,9 +187,12 @@ class CommandLineParser {
       words.insert(words.end(), given.values.begin(), given.values.end());
     }
     if (!left_out.empty()) {
+      const bool lacks_data = std::ranges::any_of(
+          left_out, [](absl::string_view name) { return absl::EndsWith(name, "data-path"); });
       findings_.Warn("launch_omits_flags", left_out.front(),
                      absl::StrCat("launches leave out ", absl::StrJoin(left_out, ", "),
-                                  ", whose values the script does not give (--set supplies them); "
+                                  lacks_data ? " and train on mock data" : "",
+                                  ", as the values are not known (--set gives them) or very many; "
                                   "no figure depends on them"));
     }
     return words;
@@ -181,6 +202,7 @@ class CommandLineParser {
   Flags& flags_;
   Findings& findings_;
   std::vector<Kept> kept_;
+  int unknown_flags_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <string>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "core/frameworks/megatron/reader.h"
 #include "core/layout/traits.h"
@@ -98,11 +99,12 @@ Kernels ReadKernels(const Flags& flags, const Job& job) {
   kernels.softmax_in_fp32 |= flags.Has("--apply-query-key-layer-scaling");
   kernels.transformer_engine =
       flags.Text("--transformer-impl", megatron ? "transformer_engine" : "local") != "local";
-  // Megatron core ignores --use-flash-attn, which its older models and its forks obey.
-  const bool legacy = !megatron || flags.Has("--use-legacy-models");
-  const bool flash = legacy && flags.Has("--use-flash-attn");
-  kernels.attention = ValueOf(kAttentionBackends, flags.Text("--attention-backend"),
-                              flash ? AttentionBackend::kFlash : AttentionBackend::kAuto);
+  // Megatron core ignores --use-flash-attn. Its older models and DeepSpeed's fuse nothing without.
+  const bool old_models = flags.Has("--use-legacy-models") || flags.Has("--deepspeed");
+  const bool legacy = !megatron || old_models;
+  AttentionBackend usual = old_models ? AttentionBackend::kUnfused : AttentionBackend::kAuto;
+  if (legacy && flags.Has("--use-flash-attn")) usual = AttentionBackend::kFlash;
+  kernels.attention = ValueOf(kAttentionBackends, flags.Text("--attention-backend"), usual);
   // Its own layers have no flash attention, so flags that ask for both are from older code.
   const bool older_code =
       flags.findings().is_lenient() && kernels.attention == AttentionBackend::kFlash;
@@ -144,6 +146,23 @@ Routing ReadRouting(const Flags& flags) {
   return routing;
 }
 
+// 0 if the flags do not give it. A schedule such as "0:768 250B:1536" counts with its last batch.
+int ReadGlobalBatch(const Flags& flags) {
+  constexpr absl::string_view kSchedule = "--step-batch-size-schedule";
+  if (!flags.Mentions(kSchedule) || flags.Mentions("--global-batch-size")) {
+    return flags.KnownCount("--global-batch-size", 0);
+  }
+  const std::span<const std::string> steps = flags.List(kSchedule);
+  int batch = 0;
+  if (steps.empty() ||
+      !absl::SimpleAtoi(steps.back().substr(steps.back().rfind(':') + 1), &batch)) {
+    flags.findings().Fail(kSchedule, "is not a schedule; write it like '0:768 250B:1536'");
+  }
+  flags.findings().NotModelled(kSchedule,
+                               "only the schedule's last batch is estimated, and launched");
+  return batch;
+}
+
 FsdpKind ReadFsdpKind(const Flags& flags, bool job_only) {
   if (flags.Has("--use-torch-fsdp2")) return FsdpKind::kTorch;
   // A search chooses ZeRO afresh, and from ZeRO 2 on Megatron-FSDP goes without saying.
@@ -156,7 +175,7 @@ FsdpKind ReadFsdpKind(const Flags& flags, bool job_only) {
 
 void ReadJobOptions(const Flags& flags, bool job_only, Job& job) {
   job.seq_length = flags.KnownCount("--seq-length", 0);
-  job.global_batch_size = flags.KnownCount("--global-batch-size", 0);
+  job.global_batch_size = ReadGlobalBatch(flags);
   job.precision = ReadPrecision(flags);
   job.optimizer = ReadOptimizer(flags);
   job.kernels = ReadKernels(flags, job);

@@ -8,9 +8,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/frameworks/megatron/reader.h"
+#include "core/model/model_catalog.h"
 
 namespace meshplan::megatron {
 namespace {
@@ -80,16 +82,18 @@ class ModelReader {
     }
     if (const std::optional<int> padded = flags_.Count("--padded-vocab-size")) return *padded;
     const bool has_merges = tokenizer.empty() && flags_.Mentions("--merge-file");
-    const absl::string_view assumed = has_merges ? "GPT2BPETokenizer" : tokenizer;
-    const int size = ValueOf(kTokenizerVocabularies, assumed, 0);
+    absl::string_view source = has_merges ? "GPT2BPETokenizer" : tokenizer;
+    int size = ValueOf(kTokenizerVocabularies, source, 0);
     if (size == 0) {
-      findings_.Fail("--vocab-size",
-                     "the vocabulary is in the tokenizer's files, which are not "
-                     "read; add --vocab-size, or name the model beside the flags");
-      return 1;
+      // A Hub id or folder that is named after a model of the catalog.
+      source = absl::StripSuffix(flags_.Peek("--tokenizer-model"), "/");
+      source.remove_prefix(source.rfind('/') + 1);
+      const absl::StatusOr<Model> namesake = CatalogModel(source);
+      if (!namesake.ok()) return 0;
+      size = namesake->vocab_size;
     }
     findings_.Warn("assumed_vocabulary", "--vocab-size",
-                   absl::StrCat("assuming the usual ", size, " tokens of ", assumed,
+                   absl::StrCat("assuming the usual ", size, " tokens of ", Quoted(source),
                                 "; add --vocab-size if yours differs"));
     return size;
   }
@@ -222,7 +226,9 @@ class ModelReader {
     const absl::string_view variant = flags_.Text("--experimental-attention-variant");
     const auto all_but_every_nth = [](int layer, int n) { return (layer + 1) % n != 0; };
     const std::vector<int> none(layers, 0);
-    const bool has_experts = flags_.Int("--num-experts").value_or(0) != 0;
+    // To Megatron-DeepSpeed one expert is a dense block.
+    const int experts = flags_.Int("--num-experts").value_or(0);
+    const bool has_experts = experts != 0 && !(experts == 1 && flags_.Has("--deepspeed"));
     const std::vector<int> routed =
         has_experts ? Marks("--moe-layer-freq", layers, [](int i, int n) { return i % n == 0; })
                     : none;

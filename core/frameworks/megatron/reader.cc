@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 
 #include "absl/strings/match.h"
 
@@ -23,6 +24,15 @@ bool HasExpandableSegments(const Script& script) {
                    variable.first == "PYTORCH_ALLOC_CONF") &&
                   absl::StrContains(variable.second, "expandable_segments:True");
          });
+}
+
+// Megatron-DeepSpeed routes each token to one expert, in every second layer.
+void AddDeepSpeedDefaults(Flags& flags) {
+  if (!flags.Mentions("--deepspeed") || !flags.Mentions("--num-experts")) return;
+  for (const auto& [flag, value] :
+       {std::pair{"--moe-router-topk", "1"}, std::pair{"--moe-layer-freq", "2"}}) {
+    if (!flags.Mentions(flag)) flags.Set(*megatron::FindFlag(flag), {{value}});
+  }
 }
 
 // The flags' own setup, as far as the checks of flag combinations need it derived.
@@ -75,14 +85,18 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
     framework.other_args = megatron::ParseCommandLine(script.args, !is_megatron, flags);
   }
   RETURN_IF_ERROR(findings.status());
+  AddDeepSpeedDefaults(flags);
 
   own.job.model =
       reading.model ? megatron::ReadModelOver(*reading.model, flags) : megatron::ReadModel(flags);
   RETURN_IF_ERROR(findings.status());
+  // Stand-ins, until the request has had its say.
+  const bool lacks_vocabulary = own.job.model.vocab_size == 0;
   const bool lacks_context = !reading.model && own.job.model.max_positions == 0;
+  if (lacks_vocabulary) own.job.model.vocab_size = 1;
   if (lacks_context) {
     if (is_megatron) findings.Refuse("--max-position-embeddings", "is required; add it");
-    own.job.model.max_positions = 1;  // until the sequence length is known
+    own.job.model.max_positions = 1;
   }
   RETURN_IF_ERROR(Validate(own.job.model));
   megatron::ReadJobOptions(flags, reading.job_only, own.job);
@@ -95,6 +109,13 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
   Job& job = setup.job;
   if (job.seq_length == 0) job.seq_length = flags.RequiredCount("--seq-length");
   if (lacks_context) job.model.max_positions = job.seq_length;
+  if (lacks_vocabulary) job.model.vocab_size = job.padded_vocab_size;
+  if (job.model.vocab_size == 0) {
+    findings.Fail(
+        "--vocab-size",
+        "the vocabulary is in the tokenizer's files, which are not read; add --vocab-size to the "
+        "flags, or give the model or --padded-vocab-size beside them");
+  }
   if (!reading.job_only) {
     megatron::CompleteLayout(flags, own.layout, setup);
     RETURN_IF_ERROR(findings.status());

@@ -12,7 +12,8 @@
 // The steps of ReadMegatronFlags. Each reports to the flags' Findings.
 namespace meshplan::megatron {
 
-// The model that the flags alone describe. It is not yet validated.
+// The model that the flags alone describe. It is not yet validated, and its vocabulary and context
+// length are 0 if the flags do not give them.
 Model ReadModel(const Flags& flags);
 
 // `base`, but for what the flags say otherwise.

@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "core/cluster/cluster_catalog.h"
 #include "core/frameworks/megatron.h"
@@ -91,6 +92,7 @@ TEST_F(MegatronReader, FollowsMegatronsQuirks) {
   EXPECT_EQ(Read("--moe-layer-recompute").layout.recompute.modules,
             kRecomputeCoreAttn | kRecomputeMoe);
   EXPECT_EQ(Read("--data-parallel-sharding-strategy optim_grads").layout.zero_stage, 0);
+  EXPECT_EQ(Read("--step-batch-size-schedule 0:48,2B:96").job.global_batch_size, 96);
   EXPECT_EQ(Read("--fp16").job.precision.grad_dtype, Dtype::kFp16);
   EXPECT_EQ(Read("--bf16").job.precision.grad_dtype, Dtype::kFp32);
 }
@@ -269,6 +271,11 @@ TEST_F(MegatronReader, TakesTheVocabularyFromAKnownTokenizer) {
   EXPECT_EQ(Read("GPT2BPETokenizer", kNoVocabulary).job.model.vocab_size, 50257);
   EXPECT_THAT(Codes(), ElementsAre("assumed_vocabulary"));
   EXPECT_THAT(Error("HuggingFaceTokenizer", kNoVocabulary), HasSubstr("add --vocab-size"));
+  EXPECT_EQ(Read("HuggingFaceTokenizer --tokenizer-model deepseek-ai/DeepSeek-V3", kNoVocabulary)
+                .job.model.vocab_size,
+            129280);
+  Override([](meshplan::Setup& setup) { setup.job.padded_vocab_size = 4096; });
+  EXPECT_EQ(Read("HuggingFaceTokenizer", kNoVocabulary).job.model.vocab_size, 4096);
 }
 
 TEST_F(MegatronReader, LaysFlagsOverAModel) {
@@ -298,6 +305,22 @@ TEST_F(MegatronReader, ReadsDeepSpeedsSpellings) {
   EXPECT_EQ(job.model.Find<Attention>()->kv_heads, 4);
   EXPECT_EQ(job.model.norm, Norm::kRms);
   EXPECT_EQ(job.kernels.attention, AttentionBackend::kFlash);
+  EXPECT_EQ(Read("--deepspeed").job.kernels.attention, AttentionBackend::kUnfused);
+  EXPECT_EQ(Read("--deepspeed --num-experts 1").job.model.Find<Moe>(), nullptr);
+  const Model moe = Read("--deepspeed --num-experts 8 --num-layers 4").job.model;
+  EXPECT_THAT(moe.layers, ElementsAre(0, 1, 0, 1));
+  EXPECT_EQ(moe.Find<Moe>()->top_k, 1);
+}
+
+TEST_F(MegatronReader, BoundsWhatItReadsAndKeeps) {
+  const auto repeated = [](absl::string_view word, int count) {
+    return absl::StrJoin(std::vector(count, word), " ");
+  };
+  EXPECT_THAT(Read("--data-path " + repeated("shard", 5000)).job.framework.other_args, IsEmpty());
+  EXPECT_THAT(warnings_.at(0).message, HasSubstr("mock data"));
+  EXPECT_THAT(Error("--num-layers 2049"), HasSubstr("the limit is 2048"));
+  reading_.lenient = true;
+  EXPECT_THAT(Error(repeated("--x", 60)), HasSubstr("unknown flags"));
 }
 
 TEST_F(MegatronReader, ReadsAScriptsEnvironment) {

@@ -37,7 +37,7 @@ TEST(ValidateJob, NamesTheFieldAtFault) {
       {"job.precision.grad_dtype", [](Job& job) { job.precision.grad_dtype = Dtype::kFp16; }},
       {"job.optimizer.master_dtype", [](Job& job) { job.optimizer.master_dtype = Dtype::kFp8; }},
       {"job.framework.version", [](Job& job) { job.framework.version = 12; }},
-      {"job.framework.other_args", [](Job& job) { job.framework.other_args.resize(5000); }},
+      {"job.framework.other_args", [](Job& job) { job.framework.other_args.resize(50000); }},
   };
   for (const auto& [field, spoil] : faults) {
     Job job = ValidJob();
