@@ -120,6 +120,20 @@ std::vector<std::optional<std::string>> ProcessFactors(Args launchers) {
   return {CountText(slurm.gpus)};
 }
 
+// An unknown word that may hold a count which torchrun otherwise lacks, as $DISTRIBUTED_ARGS does.
+const std::string* UnknownOptions(Args launchers) {
+  const Args options = OptionsOf(launchers, IsTorchLauncher).value_or(Args());
+  if (OptionValue(options, {"--nnodes"}) &&
+      OptionValue(options, {"--nproc_per_node", "--nproc-per-node"}))
+    return nullptr;
+  for (size_t i = 0; i + 1 < options.size(); ++i) {  // the last is the program
+    const bool is_value =
+        i > 0 && options[i - 1].starts_with('-') && !absl::StrContains(options[i - 1], '=');
+    if (!is_value && !shell::IsKnown(options[i].substr(0, 1))) return &options[i];
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 int TrainingLikeness(Args words, const shell::Unknowns& unknowns) {
@@ -158,16 +172,9 @@ LaunchCommand SplitLaunchCommand(const shell::Invocation& invocation,
     if (factor && command.gpus_unresolved.empty())
       command.gpus_unresolved = unknowns.CauseOf(*factor);
   }
-  // An unknown word where an option could stand may hold the counts, as $DISTRIBUTED_ARGS does.
-  const Args options = OptionsOf(launchers, IsTorchLauncher).value_or(Args());
-  for (size_t i = 0; i + 1 < options.size(); ++i) {
-    const bool is_value =
-        i > 0 && options[i - 1].starts_with('-') && !absl::StrContains(options[i - 1], '=');
-    if (shell::IsKnown(options[i].substr(0, 1)) || is_value || OptionValue(options, {"--nnodes"}))
-      continue;
+  if (const std::string* options = UnknownOptions(launchers)) {
     command.gpus.reset();
-    command.gpus_unresolved = unknowns.CauseOf(options[i]);
-    break;
+    command.gpus_unresolved = unknowns.CauseOf(*options);
   }
   return command;
 }

@@ -16,6 +16,8 @@ struct LaunchCommand {
   std::map<std::string, std::string> env;
   std::optional<int> gpus;
   std::string gpus_unresolved;  // what a missing count depends on, if that is known
+
+  bool operator==(const LaunchCommand&) const = default;
 };
 
 // How much the words look like the start of training: 0 not at all, 1 like any of Megatron's

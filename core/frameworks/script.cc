@@ -24,6 +24,10 @@ using shell::kScriptField;
 
 constexpr int64_t kScriptBytes = 256 << 10;  // its tree takes some hundred times as much
 
+// Those of the environment that change memory or time.
+constexpr absl::string_view kVariablesThatMatter[] = {
+    "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "CUDA_DEVICE_MAX_CONNECTIONS"};
+
 // Editors and web pages leave blanks after a line's backslash, which would end the command.
 std::string WithoutTrailingBlanks(absl::string_view text) {
   return absl::StrJoin(absl::StrSplit(text, '\n'), "\n",
@@ -57,13 +61,17 @@ LaunchCommand ChooseLaunch(const std::vector<shell::Invocation>& invocations, Co
   context.line = first.line;
   for (const shell::Invocation* invocation : std::span(likeliest).subspan(1)) {
     const LaunchCommand other = SplitLaunchCommand(*invocation, context.unknowns);
-    if (other.args == launch.args && other.gpus == launch.gpus) continue;
+    if (other == launch) continue;
     if (first.cause.empty()) {
       context.Warn("script_launches_several",
                    "the script starts several jobs, and this first one is read");
       break;
     }
-    launch.args = context.unknowns.Either(launch.args, other.args, first.cause);
+    launch.args = context
+                      .Either({.items = launch.args, .is_array = true},
+                              {.items = other.args, .is_array = true}, first.cause)
+                      .items;
+    launch.env = context.Either(std::move(launch.env), other.env, first.cause);
     if (other.gpus != launch.gpus) {
       launch.gpus.reset();
       launch.gpus_unresolved = first.cause;
@@ -163,7 +171,13 @@ absl::StatusOr<Script> ReadShellText(const std::string& text,
   ASSIGN_OR_RETURN(script.args, ToWords(launch.args, interpreter.reads_other_files(),
                                         context.unknowns, warnings));
   for (auto& [name, value] : launch.env) {
-    if (shell::IsKnown(value)) script.env[name] = std::move(value);
+    if (shell::IsKnown(value)) {
+      script.env[name] = std::move(value);
+    } else if (absl::c_linear_search(kVariablesThatMatter, name)) {
+      context.Warn("script_unknown_environment",
+                   absl::StrCat(name, " depends on ", Quoted(context.unknowns.CauseOf(value)),
+                                ", and is taken to be unset; give that with --set"));
+    }
   }
   return script;
 }

@@ -44,6 +44,8 @@ bool Interpreter::RunBuiltin(const std::string& name, Args args) {
   } else if (name == "[") {
     Test(args.first(args.empty() ? 0 : args.size() - 1));
   } else if (name == "break" || name == "continue") {
+    if (!args.empty() && args[0] != "1")
+      context_.Fail("leaving several loops at once is not understood; give the flags instead");
     flow_ = name == "break" ? Flow::kBreak : Flow::kContinue;
   } else {
     return name == "false" || absl::c_linear_search(kSucceeding, name);
@@ -110,6 +112,7 @@ void Interpreter::Seq(Args args) {
 
 void Interpreter::Expr(Args args) {
   const std::string expression = absl::StrJoin(args, " ");
+  context_.Spend(expression.size());
   // Beyond these, expr and bc differ from the shell's own arithmetic.
   const bool is_plain = absl::c_all_of(context_.unknowns.IfUnset(expression), [](char letter) {
     return absl::ascii_isdigit(letter) || absl::StrContains(" \n+-*/%()", letter);
@@ -184,6 +187,8 @@ void Interpreter::Getopts(Args args) {
 void Interpreter::Set(Args args) {
   if (args.empty()) return;
   if (args[0] == "--") state_.parameters = {{args.begin() + 1, args.end()}};
+  if (!args[0].starts_with('-') && !args[0].starts_with('+'))
+    state_.parameters = {{args.begin(), args.end()}};
   if (args[0] == "-a" || args[0] == "+a") exports_all_ = args[0] == "-a";
 }
 

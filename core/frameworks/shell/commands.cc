@@ -69,7 +69,8 @@ void Interpreter::Shadow(const std::string& name, Shadowed& shadowed) {
   if (found == state_.variables.end()) {
     shadowed.try_emplace(name);
   } else if (shadowed.try_emplace(name, found->second).second) {
-    for (const std::string& item : found->second.items) context_.Spend(item.size());
+    context_.SpendOn(found->second.items);
+    context_.SpendOn(found->second.keys);
   }
 }
 
@@ -188,7 +189,7 @@ void Interpreter::RunProgram(Args args) {
   state_.last = context_.OpaqueTruth();
   if (invocations_.size() >= kMostInvocations || !is_wanted_(args)) return;
   Invocation invocation{.words = wrappers_, .cause = cause_, .line = context_.line};
-  for (const std::string& word : wrappers_) context_.Spend(word.size());
+  context_.SpendOn(wrappers_);
   invocation.words.insert(invocation.words.end(), args.begin(), args.end());
   for (const std::string& name : state_.exported) {
     const auto found = state_.variables.find(name);
@@ -253,7 +254,7 @@ void Interpreter::RunChild(Args wrapper, absl::string_view text, Args parameters
 }
 
 void Interpreter::EnterAllocation() {
-  for (const std::string& word : wrappers_) context_.Spend(word.size());
+  context_.SpendOn(wrappers_);
   for (const auto& [name, value] : SlurmVariables(ReadAllocation(wrappers_))) {
     context_.Set(name, value);
     state_.exported.insert(name);

@@ -15,6 +15,7 @@ namespace {
 // Each charge also pays a fixed price, which bounds the number of steps.
 constexpr int64_t kBudgetBytes = 32 * kMiB;
 constexpr int64_t kBytesPerStep = 64;
+constexpr size_t kMergeCost = 16;  // a byte; lining two texts up takes more than copying them
 constexpr int kMostWarnings = 20;
 constexpr int kMostParameters = 256;
 
@@ -101,11 +102,11 @@ Truth Context::OpaqueTruth() {
 State Context::Snapshot() {
   for (const auto& [name, variable] : state.variables) {
     Spend(name.size());
-    for (const std::string& item : variable.items) Spend(item.size());
-    for (const std::string& key : variable.keys) Spend(key.size());
+    SpendOn(variable.items);
+    SpendOn(variable.keys);
   }
   for (const std::string& name : state.exported) Spend(name.size());
-  for (const std::string& value : state.parameters.values) Spend(value.size());
+  SpendOn(state.parameters.values);
   for (const auto& [name, text] : state.files) Spend(name.size() + text.size());
   return Spend(state.output.size()) ? state : State{};
 }
@@ -124,14 +125,23 @@ std::optional<Variable> Context::DefaultOf(const std::string& name, const State&
   return fallback->second;
 }
 
-Variable Context::Either(const std::string& name, const Variable& a, const Variable& b,
-                         const std::string& cause) {
-  if (a.is_associative || b.is_associative) return {.items = {unknowns.Value(cause, "$" + name)}};
-  if (a.is_array || b.is_array) {
+std::string Context::EitherText(const std::string& a, const std::string& b,
+                                const std::string& cause) {
+  return a == b || !Spend(kMergeCost * (a.size() + b.size())) ? a : unknowns.Either(a, b, cause);
+}
+
+Texts Context::Either(Texts a, Texts b, const std::string& cause) {
+  for (const std::string& name : KeysOfBoth(a, b)) a[name] = EitherText(a[name], b[name], cause);
+  return a;
+}
+
+Variable Context::Either(const Variable& a, const Variable& b, const std::string& cause) {
+  if (a.is_associative || b.is_associative) return {.items = {unknowns.Value(cause, "$" + cause)}};
+  if ((a.is_array || b.is_array) && Spend(kMergeCost * kBytesPerStep * a.items.size())) {
     return {.items = unknowns.Either(a.items, b.items, cause), .is_array = true};
   }
   const auto text = [](const Variable& side) { return side.items.empty() ? "" : side.items[0]; };
-  return {.items = {unknowns.Either(text(a), text(b), cause)}};
+  return {.items = {EitherText(text(a), text(b), cause)}};
 }
 
 void Context::Merge(State otherwise, const Truth& condition) {
@@ -141,18 +151,17 @@ void Context::Merge(State otherwise, const Truth& condition) {
   for (const std::string& name : KeysOfBoth(state.variables, otherwise.variables)) {
     const bool in_both = state.variables.contains(name) && otherwise.variables.contains(name);
     if (in_both && state.variables[name] == otherwise.variables[name]) continue;
+
     std::optional<Variable> merged = DefaultOf(name, if_unset, if_set, cause);
-    if (!merged) merged = Either(name, state.variables[name], otherwise.variables[name], cause);
+    if (!merged) merged = Either(state.variables[name], otherwise.variables[name], cause);
     state.variables[name] = *std::move(merged);
   }
-  for (const std::string& name : KeysOfBoth(state.files, otherwise.files)) {
-    state.files[name] = unknowns.Either(state.files[name], otherwise.files[name], cause);
-  }
+  state.files = Either(std::move(state.files), std::move(otherwise.files), cause);
   state.exported.merge(otherwise.exported);
   if (state.parameters.values != otherwise.parameters.values) {
     for (std::string& value : state.parameters.values) value = unknowns.Doubted(value, cause);
   }
-  state.output = unknowns.Either(state.output, otherwise.output, cause);
+  state.output = EitherText(state.output, otherwise.output, cause);
   if (state.last != otherwise.last) state.last = {if_unset.last.holds, cause};
 }
 
@@ -162,6 +171,10 @@ bool Context::Spend(size_t bytes) {
     Fail("the script takes too many steps or builds too much text; give its flags instead");
   }
   return status_.ok();
+}
+
+void Context::SpendOn(const std::vector<std::string>& texts) {
+  for (const std::string& text : texts) Spend(text.size());
 }
 
 void Context::Fail(absl::string_view message) {
@@ -177,14 +190,18 @@ void Context::Warn(std::string code, absl::string_view message) {
 }
 
 void Context::WarnOfUnusedValues() {
-  const std::vector<std::string> read(names_read_.begin(), names_read_.end());
+  constexpr size_t kMostCandidates = 1000;
+  constexpr size_t kLongestCandidate = 64;
+  std::vector<std::string> read;
+  for (const std::string& name : names_read_) {
+    if (read.size() < kMostCandidates && name.size() <= kLongestCandidate) read.push_back(name);
+  }
   for (const auto& [name, value] : given_) {
     if (names_read_.contains(name) || ++warning_count_ > kMostWarnings) continue;
-    warnings_.push_back(
-        {"script_unused_variable",
-         absl::StrCat("the script never uses ", Quoted(name), ", so it only joins the environment",
-                      read.size() < 1000 ? DidYouMean(name, read) : ""),
-         "script.variables"});
+    warnings_.push_back({"script_unused_variable",
+                         absl::StrCat("the script never uses ", Quoted(name),
+                                      ", so it only joins the environment", DidYouMean(name, read)),
+                         "script.variables"});
   }
 }
 

@@ -37,12 +37,14 @@ struct Parameters {
   size_t shifted = 0;
 };
 
+using Texts = std::map<std::string, std::string>;
+
 // All that a branch of the script can change.
 struct State {
   std::map<std::string, Variable> variables;
   std::set<std::string> exported;
   Parameters parameters;
-  std::map<std::string, std::string> files;  // that the script itself wrote
+  Texts files;  // that the script itself wrote
   std::string output;
   Truth last;  // $?
 };
@@ -73,9 +75,13 @@ class Context {
   State Snapshot();
   // Makes the state one that stands for both itself, where `condition` held, and `otherwise`.
   void Merge(State otherwise, const Truth& condition);
+  // What stands for either of two values, when `cause` decides between them.
+  Variable Either(const Variable& a, const Variable& b, const std::string& cause);
+  Texts Either(Texts a, Texts b, const std::string& cause);
 
   // Charges for work, in bytes handled. False once the budget is spent or there is an error.
   bool Spend(size_t bytes);
+  void SpendOn(const std::vector<std::string>& texts);
   void Fail(absl::string_view message);
   void Fail(const absl::Status& status) { status_.Update(status); }
   void Warn(std::string code, absl::string_view message);
@@ -85,8 +91,7 @@ class Context {
  private:
   std::optional<Variable> DefaultOf(const std::string& name, const State& if_unset,
                                     const State& if_set, const std::string& cause);
-  Variable Either(const std::string& name, const Variable& a, const Variable& b,
-                  const std::string& cause);
+  std::string EitherText(const std::string& a, const std::string& b, const std::string& cause);
 
   std::map<std::string, std::string> given_;
   std::set<std::string> names_read_;

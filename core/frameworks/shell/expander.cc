@@ -11,6 +11,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "core/base/limits.h"
 #include "core/frameworks/shell/arithmetic.h"
 #include "core/frameworks/shell/parser.h"
 
@@ -18,6 +19,7 @@ namespace meshplan::shell {
 namespace {
 
 constexpr absl::string_view kBlanks = " \t\n";
+constexpr size_t kMostFields = 32768;
 
 // ${text#glob} and its kin: `op` is #, ##, % or %%.
 std::string Trim(const std::string& text, absl::string_view op, const std::string& glob,
@@ -88,6 +90,11 @@ std::vector<std::string> Expander::Fields(const std::vector<Parts>& words) {
         }
       }
     }
+    if (fields.size() > kMostFields) {
+      context_.Fail(
+          absl::StrCat("there are more than ", kMostFields, " words here; shorten the list"));
+      return {};
+    }
   }
   return fields;
 }
@@ -105,8 +112,10 @@ Operand Expander::OperandOf(const Parts& word) {
 }
 
 void Expander::Expand(const Parts& parts, Pieces& pieces) {
+  // Functions can nest expansions deeper than any one word does.
+  if (++depth_ > limits::kNestingDepth) context_.Fail("expansions are nested too deeply");
   for (const Part& part : parts) {
-    if (!context_.Spend(part.text.size())) return;
+    if (!context_.Spend(part.text.size())) break;
     if (part.kind == Part::Kind::kParameter) {
       Parameter(part, pieces);
     } else {
@@ -114,6 +123,7 @@ void Expander::Expand(const Parts& parts, Pieces& pieces) {
       context_.Spend(pieces.back().text.size());
     }
   }
+  --depth_;
 }
 
 std::string Expander::Substitute(const Part& part) {
@@ -195,6 +205,7 @@ Expander::Lookup Expander::LookUp(const Part& part) {
 Expander::Lookup Expander::LookUpSpecial(const std::string& name) {
   const auto& [values, may_have_more, shifted] = context_.state.parameters;
   const Truth& last = context_.state.last;
+  if (name == "@" || name == "*") context_.SpendOn(values);
   if (name == "@") return {.items = values, .is_set = !values.empty(), .is_list = true};
   if (name == "*") return {.items = {absl::StrJoin(values, " ")}};
   if (name == "#") return {.items = {absl::StrCat(values.size())}};
@@ -219,7 +230,8 @@ Expander::Lookup Expander::LookUpVariable(const std::string& name, const Part& p
   if (part.index.empty()) return {.items = {context_.Get(name)}, .is_set = !stored->items.empty()};
 
   Variable variable = *stored;
-  for (const std::string& item : variable.items) context_.Spend(item.size());
+  context_.SpendOn(variable.items);
+  context_.SpendOn(variable.keys);
   if (context_.IsGiven(name) && !variable.is_array) {
     variable.items =
         absl::StrSplit(context_.Get(name), absl::ByAnyChar(kBlanks), absl::SkipEmpty());

@@ -55,6 +55,7 @@ class Expander {
 
   Context& context_;
   std::function<std::string(const Node&)> capture_;
+  int depth_ = 0;
 };
 
 }  // namespace meshplan::shell

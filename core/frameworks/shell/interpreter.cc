@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "core/base/text.h"
 #include "core/frameworks/shell/slurm.h"
 
 namespace meshplan::shell {
@@ -15,8 +16,9 @@ namespace {
 constexpr int kDeepestCall = 160;
 constexpr int kMostRounds = 1000;  // of one while loop
 
-// The words that {1..4} or {a,b} stands for in the list of a for loop.
+// The words that {1..4} or {a,b} stands for in the list of a for loop. Those of *.cfg are unknown.
 std::vector<std::string> ExpandBraces(const std::string& word, Context& context) {
+  if (absl::StrContains(word, '*')) return {context.Opaque(word)};
   absl::string_view inner = word;
   if (!absl::ConsumePrefix(&inner, "{") || !absl::ConsumeSuffix(&inner, "}")) return {word};
   if (absl::StrContains(inner, ',')) return absl::StrSplit(inner, ',');
@@ -57,7 +59,7 @@ std::vector<std::string> Interpreter::ExpandWords(const std::vector<Parts>& word
 
 // Text that the script built. Messages point to the line that runs it.
 void Interpreter::RunText(absl::string_view text) {
-  constexpr size_t kParseCost = 16;  // a tree is much larger than its text
+  constexpr size_t kParseCost = 64;  // a tree is much larger than its text
   if (!context_.Spend(kParseCost * text.size())) return;
   absl::StatusOr<Node> script = ParseScript(text);
   if (!script.ok()) {
@@ -116,8 +118,7 @@ void Interpreter::Dispatch(const Node& node) {
     case Node::Kind::kWhile:
       return RunWhile(node);
     case Node::Kind::kFunction:
-      functions_[node.name] = node.children.data();
-      return;
+      return Define(node);
     case Node::Kind::kTest:
       return RunTest(node);
     case Node::Kind::kArithmetic:
@@ -281,6 +282,14 @@ void Interpreter::RunTest(const Node& node) {
   std::vector<Operand> operands;
   for (const Parts& word : node.words) operands.push_back(expander_.OperandOf(word));
   state_.last = EvaluateTest(operands, /*extended=*/true, context_);
+}
+
+void Interpreter::Define(const Node& function) {
+  const Node* earlier = std::exchange(functions_[function.name], function.children.data());
+  if (!cause_.empty() && earlier != nullptr && earlier != function.children.data()) {
+    context_.Fail(absl::StrCat("which ", Quoted(function.name), " is defined depends on ",
+                               Quoted(cause_), "; give that with --set"));
+  }
 }
 
 void Interpreter::RunFunction(const Node& body, Parameters parameters) {

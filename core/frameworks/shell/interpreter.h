@@ -72,6 +72,7 @@ class Interpreter {
   void RunWhile(const Node& node);
   void RunLoopBody(const Node& body);
   void RunTest(const Node& node);
+  void Define(const Node& function);
   void RunFunction(const Node& body, Parameters parameters);
   void RunText(absl::string_view text);
   void InSubshell(const std::function<void()>& body);

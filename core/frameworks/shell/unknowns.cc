@@ -18,6 +18,8 @@ constexpr char kMarkStart = '\xFE';
 constexpr uint8_t kMarkZero = 0xF8;
 constexpr char kMarkEnd = '\xFF';
 
+constexpr size_t kLongestShown = 200;  // a short mark must not stand for a long text
+
 bool IsMarkByte(char byte) { return static_cast<uint8_t>(byte) >= kMarkZero; }
 
 // Removes and returns what comes before the first mark.
@@ -66,17 +68,17 @@ const Unknowns::Entry& Unknowns::TakeMark(absl::string_view& text) const {
   return entries_[number < entries_.size() ? number : 0];
 }
 
+std::string Unknowns::Brief(absl::string_view text) const {
+  const std::string shown = Shown(text);
+  return shown.size() <= kLongestShown ? shown : "$(...)";
+}
+
 std::string Unknowns::Unset(absl::string_view name) {
-  return Mark({Shown(name), "$" + Shown(name), true});
+  return Mark({Brief(name), "$" + Brief(name), true});
 }
 
 std::string Unknowns::Value(absl::string_view cause, absl::string_view shown) {
-  constexpr size_t kLongest = 200;
-  const auto brief = [&](absl::string_view text) {
-    std::string result = Shown(text);
-    return result.size() <= kLongest ? result : "$(...)";
-  };
-  return Mark({brief(cause), brief(shown), false});
+  return Mark({Brief(cause), Brief(shown), false});
 }
 
 std::string Unknowns::Doubted(absl::string_view text, absl::string_view cause) {
@@ -132,7 +134,6 @@ std::vector<std::string> Unknowns::Either(Span a, Span b, absl::string_view caus
 }
 
 std::string Unknowns::Either(const std::string& a, const std::string& b, absl::string_view cause) {
-  if (a == b) return a;
   // Flags are often appended without a space of their own, so keep one that either side has.
   const auto space = [](bool wanted) { return wanted ? " " : ""; };
   return absl::StrCat(space(a.starts_with(' ') || b.starts_with(' ')),
@@ -159,11 +160,11 @@ std::string Unknowns::IfUnset(absl::string_view text) const {
 }
 
 std::string Unknowns::Shown(absl::string_view text) const {
-  constexpr size_t kLongest = 4096;  // a short mark may stand for a long text
   std::string shown(TakeKnown(text));
-  while (!text.empty() && shown.size() < kLongest) {
-    shown += TakeMark(text).shown;
-    absl::StrAppend(&shown, TakeKnown(text));
+  while (!text.empty()) {
+    const std::string& value = TakeMark(text).shown;
+    absl::StrAppend(&shown, shown.size() < kLongestShown || value.empty() ? value : "$",
+                    TakeKnown(text));
   }
   return shown;
 }

@@ -49,6 +49,7 @@ class Unknowns {
   };
 
   std::string Mark(Entry entry);
+  std::string Brief(absl::string_view text) const;
   void AppendEither(Span a, Span b, absl::string_view cause, std::vector<std::string>& words);
   // Removes the mark that starts `text`.
   const Entry& TakeMark(absl::string_view& text) const;

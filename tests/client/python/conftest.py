@@ -2,9 +2,8 @@ import os
 import subprocess
 from pathlib import Path
 
-import pytest
-
 import meshplan
+import pytest
 
 ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("MESHPLAN_BUILD_DIR", ROOT / "build"))

@@ -10,9 +10,8 @@ from concurrent import futures
 from pathlib import Path
 
 import grpc
-import pytest
-
 import meshplan
+import pytest
 
 
 def is_listening(path):

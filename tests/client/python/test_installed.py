@@ -7,10 +7,9 @@ import shutil
 import subprocess
 import sys
 
+import meshplan
 import pytest
 from conftest import BUILD, ROOT
-
-import meshplan
 
 EXAMPLES = ROOT / "client" / "examples"
 

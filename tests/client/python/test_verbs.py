@@ -5,10 +5,9 @@ import pickle
 import sys
 import types
 
+import meshplan
 import pytest
 from conftest import JOB
-
-import meshplan
 
 CONFIG = {
     "model_type": "llama",
@@ -102,7 +101,7 @@ def test_nothing_fits_is_an_empty_result():
 @pytest.mark.parametrize(
     ("options", "field"),
     [
-        ({"model": "lama3-8b"}, "model.name"),
+        ({"model": "lama3-8b"}, "model"),
         ({"model": "missing/config.json"}, "model"),
         ({"cluster": "missing.yaml"}, "cluster"),
         ({"gpus": "many"}, "gpus"),
@@ -149,7 +148,7 @@ def test_asyncio_gives_the_same(plans):
         async with meshplan.aio.Client() as client:
             with pytest.raises(meshplan.BadInputError) as caught:
                 await client.inspect("lama3-8b")
-            assert caught.value.field == "model.name"
+            assert caught.value.field == "model"
             searches = [api.search("llama3-8b", **JOB) for api in (client, meshplan.aio)]
             return await asyncio.gather(*searches)
 

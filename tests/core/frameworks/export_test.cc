@@ -195,11 +195,11 @@ TEST(Export, SaysWhatItCannotExpress) {
   const ExportedFile gemma = sandwich.As(ExportFormat::kMegatron);
   EXPECT_THAT(gemma.unexpressed, Contains(HasSubstr("norms")));
   EXPECT_THAT(gemma.text, HasSubstr("# Not expressed: "));
-  EXPECT_THAT(PlanToExport("llama3-8b", "dgx-h100", 8).As(ExportFormat::kSlurm).unexpressed,
+  EXPECT_THAT(PlanToExport("llama2-7b", "dgx-h100", 8).As(ExportFormat::kSlurm).unexpressed,
               IsEmpty());
-  EXPECT_THAT(PlanToExport("llama3-8b", "dgx-h100", 12).As(ExportFormat::kSlurm).unexpressed,
+  EXPECT_THAT(PlanToExport("llama2-7b", "dgx-h100", 12).As(ExportFormat::kSlurm).unexpressed,
               ElementsAre(HasSubstr("6 a node")));
-  EXPECT_THAT(PlanToExport("llama3-8b", "gb200-nvl72", 128).As(ExportFormat::kSlurm).unexpressed,
+  EXPECT_THAT(PlanToExport("llama2-7b", "gb200-nvl72", 128).As(ExportFormat::kSlurm).unexpressed,
               ElementsAre(HasSubstr("consecutive ranks")));
   EXPECT_THAT(PlanToExport("mixtral-8x7b", "dgx-h100", 8, FrameworkName::kFsdp)
                   .As(ExportFormat::kTorchtitan)

@@ -129,6 +129,7 @@ TEST(Script, NeverGuessesAnOpenBranch) {
       {"A=--a; if [ \"$F\" = 1 ]; then A+=' --b 2'; fi; TRAIN $A --c", "[--a][--b?F][2?F][--c]"},
       {"A=(--a); [ -n \"$F\" ] && A+=(--b); TRAIN \"${A[@]}\"", "[--a][--b?F]"},
       {"case $1 in a) T=1;; b) T=2;; *) exit 1;; esac; TRAIN --a $T", "[--a][$1?1]"},
+      {"for f in *.cfg; do A=--b; done; TRAIN $A", "[--b?*.cfg]"},
       {"TRAIN --a ${F:+--b}", "[--a][--b?F]"},
       {"T=1\n[ -f x ] && T=2\nTRAIN --a $T", "[--a][$TEST_AT_LINE_2?TEST_AT_LINE_2]"},
       {"f() { T=1; [ $F = 1 ] && return; T=2; }; f; TRAIN --a $T", "[--a][$F?F]"},
@@ -162,6 +163,7 @@ TEST(Script, PassesChecksThatWouldEndIt) {
 TEST(Script, WarnsOfWhatItLeavesOut) {
   const std::pair<const char*, const char*> cases[] = {
       {"TRAIN --a 1 $EXTRA", "script_unset_variable"},
+      {"[ $F ] && export PYTORCH_ALLOC_CONF=x; TRAIN --a 1", "script_unknown_environment"},
       {"source env.sh; TRAIN --a 1", "script_sources_file"},
       {"TRAIN --a 1 \\\n # --b \\\n --c", "script_stray_flags"},
       {"[ $# -lt 2 ] && exit 1; TRAIN --a 1", "script_exits"},
@@ -229,6 +231,8 @@ TEST(Script, RefusesBrokenTextWithItsLine) {
   EXPECT_THAT(WordsOf("A=1\nB=\"open\nTRAIN"), AllOf(HasSubstr("line 2"), HasSubstr("closing \"")));
   EXPECT_THAT(WordsOf("\n\nif true; then TRAIN"), AllOf(HasSubstr("line 3"), HasSubstr("fi")));
   EXPECT_THAT(WordsOf("TRAIN --a Et|(t|)*2L"), HasSubstr("line 1"));
+  EXPECT_THAT(WordsOf("f() { :; }; [ $F ] && f() { A=1; }"), HasSubstr("depends on 'F'"));
+  EXPECT_THAT(WordsOf("while :; do break 2; done"), HasSubstr("several loops"));
   for (const char* text : {"", "# nothing", "{\"hidden_size\": 4096}", "ls"}) {
     EXPECT_THAT(WordsOf(text), HasSubstr("no Megatron flags")) << text;
   }
@@ -238,6 +242,7 @@ TEST(Script, StopsAtItsBudget) {
   for (const std::string& text : std::vector<std::string>{
            "f() { f; }; f", "A=x; while true; do A=$A$A; done", "C='eval $C'; eval $C",
            "A=(x); for i in {1..99}; do A+=(${A[@]}); done", "A[2000000000]=1",
+           "f() { echo ${A:-${A:-${A:-$(f)}}}; }; f", "TRAIN $(seq 40000)",
            "for i in {1..2000000000}; do :; done", "while :; do while :; do :; done; done",
            std::string(9999, '('),
            "A=" + absl::StrReplaceAll(std::string(9999, 'x'), {{"x", "${A:-"}})}) {
