@@ -72,7 +72,7 @@ absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request
   if (request.cluster().source_case() == v1::Cluster::SOURCE_NOT_SET) {
     result.warnings.push_back(
         {"assumed_cluster",
-         absl::StrCat("No cluster was given, so the fit started from ", start.cluster.name, "."),
+         absl::StrCat("no cluster was given, so the fit started from ", start.cluster.name),
          "cluster"});
   }
 

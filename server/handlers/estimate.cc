@@ -149,8 +149,7 @@ absl::StatusOr<v1::ExportResponse> Handle(const v1::ExportRequest& request,
   const PlanContext context = question.context();
   if (EstimateLayout(context.job, context.cluster, question.setup.layout).required_bytes >
       context.budget_bytes) {
-    warnings.push_back(
-        {"does_not_fit", "This layout is estimated to run out of memory.", "layout"});
+    warnings.push_back({"does_not_fit", "this layout is estimated to run out of memory", "layout"});
   }
   for (const std::string& thing : file.unexpressed) {
     warnings.push_back({"unexpressed", thing, "format"});

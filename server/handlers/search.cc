@@ -68,7 +68,7 @@ class SearchReply {
     if (request_.has_goal()) WriteGoal();
     if (!result_.complete) {
       notes_.warnings.push_back({"incomplete",
-                                 "Time ran out before the search ended, so better plans may exist.",
+                                 "time ran out before the search ended, so better plans may exist",
                                  "time_limit_seconds"});
     }
     response_.set_complete(result_.complete);
@@ -133,7 +133,7 @@ class SearchReply {
     if (!current.ok()) {
       notes_.warnings.push_back(
           {"current_not_estimated",
-           absl::StrCat("The given layout cannot be compared: ", current.status().message()),
+           absl::StrCat("the given layout cannot be compared: ", current.status().message()),
            FieldOf(current.status())});
       return;
     }
@@ -166,7 +166,7 @@ class SearchReply {
       WriteFound(*best, *response_.mutable_goal_plan());
     } else {
       notes_.warnings.push_back(
-          {"goal_not_reached", "No plan on these GPU counts reaches the goal.", "goal"});
+          {"goal_not_reached", "no plan on these GPU counts reaches the goal", "goal"});
     }
   }
 

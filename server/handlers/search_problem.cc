@@ -77,7 +77,7 @@ absl::StatusOr<std::vector<int>> CountsInRange(const v1::GpuCounts& gpus, const 
     max = cluster.max_gpus;
     notes.warnings.push_back(
         {"range_cut",
-         absl::StrCat(Quoted(cluster.name), " has ", max, " GPUs, so the range ends there."),
+         absl::StrCat(Quoted(cluster.name), " has ", max, " GPUs, so the range ends there"),
          "gpus.max"});
   }
   // A range that holds no whole node can only mean its own few counts.

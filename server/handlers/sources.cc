@@ -66,8 +66,8 @@ absl::StatusOr<Sources> ReadSharedFields(const auto& request, Notes& notes) {
   }
   if (sources.script && sources.saved) {
     notes.warnings.push_back({"saved_plan_overridden",
-                              "The script's settings and layout, with Megatron's defaults for "
-                              "absent flags, replace the saved plan's.",
+                              "the script's settings and layout, with Megatron's defaults for "
+                              "absent flags, replace the saved plan's",
                               "saved_plan"});
   }
   return sources;
@@ -156,14 +156,18 @@ absl::StatusOr<Hardware> ResolveHardware(const v1::Cluster& message,
   }
   RETURN_IF_ERROR(AdjustNetwork(message, hardware.cluster));
 
-  RETURN_IF_ERROR(CheckRange("hbm_bytes", hardware.budget_bytes(), 1, kMaxHbmBytes));
+  if (hardware.budget_bytes() < 1 || hardware.budget_bytes() > kMaxHbmBytes) {
+    return BadInput("hbm_bytes",
+                    absl::StrCat(hardware.budget_bytes(),
+                                 " bytes is out of range; give above 0 and up to 1 PiB"));
+  }
   const auto device_bytes = static_cast<double>(hardware.cluster.device.memory_bytes);
   if (const auto budget = static_cast<double>(hardware.budget_bytes()); budget > device_bytes) {
     notes.warnings.push_back(
         {"budget_over_device",
          absl::StrFormat(
-             "The budget of %.1f GiB is more than the %.1f GiB that a GPU of %s offers, "
-             "so a plan that fits it may still run out of memory.",
+             "the budget of %.1f GiB is more than the %.1f GiB that a GPU of %s offers, "
+             "so a plan that fits it may still run out of memory",
              budget / kGiB, device_bytes / kGiB, Quoted(hardware.cluster.name)),
          "hbm_bytes"});
   }

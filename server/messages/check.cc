@@ -11,6 +11,7 @@
 #include "google/protobuf/unknown_field_set.h"
 #include "meshplan/v1/common.pb.h"
 #include "server/messages/limits.h"
+#include "server/messages/reflection.h"
 
 namespace meshplan::server {
 namespace {
@@ -59,26 +60,15 @@ MaybeFault StringFault(const FieldDescriptor& field, size_t bytes) {
 
 // Of one element if the field is repeated.
 MaybeFault ValueFault(const Message& message, const FieldDescriptor& field, int index) {
-  const google::protobuf::Reflection& get = *message.GetReflection();
-  const bool list = field.is_repeated();
   switch (field.cpp_type()) {
     case FieldDescriptor::CPPTYPE_MESSAGE:
-      return FindFault(list ? get.GetRepeatedMessage(message, &field, index)
-                            : get.GetMessage(message, &field));
+      return FindFault(FIELD_VALUE(Message));
     case FieldDescriptor::CPPTYPE_ENUM:
-      return EnumFault(field, list ? get.GetRepeatedEnumValue(message, &field, index)
-                                   : get.GetEnumValue(message, &field));
-    case FieldDescriptor::CPPTYPE_STRING: {
-      std::string scratch;
-      return StringFault(
-          field, list ? get.GetRepeatedStringReference(message, &field, index, &scratch).size()
-                      : get.GetStringReference(message, &field, &scratch).size());
-    }
+      return EnumFault(field, FIELD_VALUE(EnumValue));
+    case FieldDescriptor::CPPTYPE_STRING:
+      return StringFault(field, FIELD_VALUE(String).size());
     case FieldDescriptor::CPPTYPE_DOUBLE:
-      if (std::isfinite(list ? get.GetRepeatedDouble(message, &field, index)
-                             : get.GetDouble(message, &field))) {
-        return std::nullopt;
-      }
+      if (std::isfinite(FIELD_VALUE(Double))) return std::nullopt;
       return Fault{.cause = "is NaN or infinite; give a finite number"};
     default:
       return std::nullopt;

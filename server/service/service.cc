@@ -12,6 +12,8 @@ namespace meshplan::server {
 namespace {
 
 constexpr double kMaxQueueSeconds = 1;
+// A larger request takes long to read, and several times its size in memory.
+constexpr size_t kMaxShortBytes = size_t{1} << 20;
 
 // Leaves time to build the reply and send it.
 double WorkSeconds(double until_deadline) {
@@ -65,12 +67,13 @@ absl::Status Service::Authorize(absl::string_view authorization) {
 absl::StatusOr<std::string> Service::Admit(const Call& call) {
   RETURN_IF_ERROR(Authorize(call.authorization));
   if (stop_at_seconds_ < kForever) return Draining();
-  Lane& lane = call.method->is_long ? searches_ : estimates_;
+  const bool is_long = call.method->is_long || call.body.size() > kMaxShortBytes;
+  Lane& lane = is_long ? searches_ : estimates_;
   // A call that waited for most of its time would leave none to work in.
   if (!lane.Enter(std::min(kMaxQueueSeconds, call.deadline_seconds / 2))) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the server is busy with other ",
-                     call.method->is_long ? "searches" : "estimates", "; retry after a pause"));
+    return absl::ResourceExhaustedError(absl::StrCat("the server is busy with other ",
+                                                     is_long ? "searches" : "estimates",
+                                                     "; retry after a pause"));
   }
   const absl::Cleanup leave = [&lane] { lane.Leave(); };
   try {

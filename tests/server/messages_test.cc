@@ -4,6 +4,8 @@
 #include "core/base/limits.h"
 #include "core/cluster/cluster_catalog.h"
 #include "core/model/model_catalog.h"
+#include "google/protobuf/util/json_util.h"
+#include "nlohmann/json.hpp"
 #include "server/messages/binary.h"
 #include "server/messages/check.h"
 #include "server/messages/inputs.h"
@@ -132,7 +134,9 @@ TEST(ParseJson, NamesThePlaceOfAFault) {
       {R"({"model": "llama3-8b"})", "model: must be an object"},
       {R"({"model": {"name": "a", "spec": {}}})", "model.spec: cannot stand beside name"},
       {R"({"lenient": 1})", "lenient: must be true or false"},
-      {R"({"lenient": true)", "request: is not valid JSON"},
+      {R"({"lenient": true)", "request: is not valid JSON; look at line 1, column 17"},
+      {"{\n  x}", "request: is not valid JSON; look at line 2, column 3"},
+      {R"({"saved_plan": {"data": "!"}})", "saved_plan.data: invalid value"},
       {std::string(100000, '['), "request: must be a JSON object"},
   };
   for (const auto& [text, message] : cases) {
@@ -160,6 +164,27 @@ TEST(ParseJson, TakesEveryFormOfTheMapping) {
             "script { variables { key: \"A\" value: \"1\" } } hbm_bytes: 80000000000 run { tokens: "
             "15000000000000 } "
             "layout { gpus: 8 tp: 2 schedule: SCHEDULE_ONE_F_ONE_B }");
+}
+
+TEST(ToJson, AgreesWithProtobufAndSortsMaps) {
+  const auto estimate =
+      Answer(SmallEstimate("layout { pp: 2 } explain: true timeline: true run { tokens: 1e12 }"));
+  const auto request = SmallEstimate(
+      R"(saved_plan { name: "é\"\\\n\x01<" data: "\xff" } hbm_bytes: 0 run { tokens: -inf })");
+  const auto catalog = Answer(v1::ListCatalogRequest());
+  google::protobuf::util::JsonPrintOptions options;
+  options.preserve_proto_field_names = options.always_print_primitive_fields = true;
+  for (const auto* message :
+       std::vector<const google::protobuf::Message*>{&estimate, &request, &catalog}) {
+    std::string reference;
+    ASSERT_TRUE(google::protobuf::util::MessageToJsonString(*message, &reference, options).ok());
+    EXPECT_EQ(nlohmann::json::parse(ToJson(*message)), nlohmann::json::parse(reference));
+    EXPECT_EQ(nlohmann::json::parse(ToJson(*message, Spacing::kIndented)),
+              nlohmann::json::parse(reference));
+  }
+  EXPECT_THAT(ToJson(Text<v1::Launch>(
+                  "env { key: 'c' } env { key: 'a' } env { key: 'd' } env { key: 'b' }")),
+              HasSubstr(R"({"a":"","b":"","c":"","d":""})"));
 }
 
 TEST(ToError, IsShortAndValidUtf8) {

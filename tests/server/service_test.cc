@@ -54,6 +54,9 @@ TEST(Service, SearchesCannotStarveEstimatesOrOutlastADrain) {
   auto running = std::async(std::launch::async, [&] { return service->Serve({.method = &kSlow}); });
   ASSERT_TRUE(SearchesRunning(*service, 1));
   EXPECT_TRUE(absl::IsResourceExhausted(service->Serve({.method = &kSlow}).status()));
+  const std::string large(2 << 20, ' ');
+  EXPECT_TRUE(
+      absl::IsResourceExhausted(service->Serve({.method = &kQuick, .body = large}).status()));
   EXPECT_EQ(service->Serve({.method = &kQuick, .body = "hello"}).value(), "hello");
 
   service->Drain(0.01);

@@ -1,5 +1,4 @@
-#include "server/messages/json.h"
-
+#include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
@@ -14,6 +13,7 @@
 #include "google/protobuf/util/json_util.h"
 #include "nlohmann/json.hpp"
 #include "server/messages/check.h"
+#include "server/messages/json.h"
 #include "server/messages/utf8.h"
 
 namespace meshplan::server {
@@ -53,8 +53,9 @@ std::string Describe(const FieldDescriptor& field) {
 // win in silence, and does not say where a fault lies.
 class JsonChecker final : public nlohmann::json::json_sax_t {
  public:
-  JsonChecker(const Descriptor& root, absl::string_view field, UnknownKeys unknown_keys)
-      : root_(root), field_(field), unknown_keys_(unknown_keys) {}
+  JsonChecker(absl::string_view text, const Descriptor& root, absl::string_view field,
+              UnknownKeys unknown_keys)
+      : text_(text), root_(root), field_(field), unknown_keys_(unknown_keys) {}
 
   const absl::Status& status() const { return status_; }
 
@@ -113,7 +114,10 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
   bool parse_error(size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& /*error*/) override {
     open_.clear();
-    return Refuse(absl::StrCat("is not valid JSON; look just before byte ", position));
+    const absl::string_view read = text_.substr(0, position - 1);
+    return Refuse(absl::StrCat("is not valid JSON; look at line ",
+                               std::ranges::count(read, '\n') + 1, ", column ",
+                               read.size() - read.rfind('\n')));
   }
 
  private:
@@ -199,6 +203,7 @@ class JsonChecker final : public nlohmann::json::json_sax_t {
     return false;
   }
 
+  absl::string_view text_;
   const Descriptor& root_;
   absl::string_view field_;
   UnknownKeys unknown_keys_;
@@ -213,25 +218,20 @@ absl::Status ParseJson(absl::string_view bytes, absl::string_view field,
                        google::protobuf::Message& message, UnknownKeys unknown_keys) {
   RETURN_IF_ERROR(CheckRequestBytes(bytes.size()));
   const std::string text = CleanText(bytes);
-  JsonChecker checker(*message.GetDescriptor(), field, unknown_keys);
+  JsonChecker checker(text, *message.GetDescriptor(), field, unknown_keys);
   if (!nlohmann::json::sax_parse(text, &checker)) return checker.status();
 
   google::protobuf::util::JsonParseOptions options;
   options.ignore_unknown_fields = unknown_keys == UnknownKeys::kSkip;
   const auto parsed = google::protobuf::util::JsonStringToMessage(text, &message, options);
   if (parsed.ok()) return absl::OkStatus();
-  return BadInput(field.empty() ? "request" : field, Shortened(parsed.message().as_string(), 200));
-}
-
-std::string ToJson(const google::protobuf::Message& message, Spacing spacing) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-  options.always_print_primitive_fields = true;
-  options.add_whitespace = spacing == Spacing::kIndented;
-  std::string text;
-  // Fails only on types that the API does not use.
-  static_cast<void>(google::protobuf::util::MessageToJsonString(message, &text, options));
-  return text;
+  // What the first pass lets through, such as bad base64, reads "(path): cause".
+  const std::string error = Shortened(parsed.message().as_string(), 200);
+  const size_t end = error.find("): ");
+  if (!error.starts_with('(') || end == std::string::npos)
+    return BadInput(field.empty() ? "request" : field, error);
+  return BadInput(absl::StrCat(field, field.empty() ? "" : ".", error.substr(1, end - 1)),
+                  error.substr(end + 3));
 }
 
 }  // namespace meshplan::server
