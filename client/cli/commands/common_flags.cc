@@ -42,7 +42,7 @@ Groups RecipeGroups() {
 }
 
 Groups ServerGroups() {
-  return {{"General", kServerFlags},
+  return {{"Server and help", kServerFlags},
           {"", kHelpFlags},
           {"TLS, tokens and timeouts", kConnectionFlags, kAdvanced}};
 }

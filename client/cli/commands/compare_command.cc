@@ -63,20 +63,24 @@ absl::StatusOr<v1::BatchEstimateRequest> ReadColumns(const Session& session) {
   const Arguments& arguments = session.arguments();
   const Syntax syntax{.name = "a layout", .groups = ColumnGroups()};
   // Each script and each plan is a column; the first is also what --layout changes.
-  Arguments shared;
+  Arguments first;
   std::vector<Setting> files;
   for (const Setting& setting : arguments.settings) {
-    const bool is_column =
-        setting.flag->field == "saved_plan" || setting.flag->field == "script.file";
-    (is_column ? files : shared.settings).push_back(setting);
+    const absl::string_view field = setting.flag->field;
+    const bool is_column = field == "saved_plan" || field == "script.file";
+    if (!is_column || files.empty()) first.settings.push_back(setting);
+    if (is_column) files.push_back(setting);
   }
-  ASSIGN_OR_RETURN(const v1::EstimateRequest common,
-                   ReadEstimateRequest(Session(session.syntax(), shared, session.local())));
+  ASSIGN_OR_RETURN(const v1::EstimateRequest base,
+                   ReadEstimateRequest(Session(session.syntax(), first, session.local())));
   v1::BatchEstimateRequest batch;
   for (const Setting& file : files) {
-    RETURN_IF_ERROR(ApplyFlags({{file}}, *batch.add_requests() = common));
+    v1::EstimateRequest& column = *batch.add_requests() = base;
+    if (batch.requests_size() == 1) continue;
+    column.clear_saved_plan();
+    if (file.flag->field == "saved_plan") column.clear_script();
+    RETURN_IF_ERROR(ApplyFlags({{file}}, column));
   }
-  const v1::EstimateRequest base = files.empty() ? common : batch.requests(0);
   for (const std::string& changes : arguments.All("--layout")) {
     RETURN_IF_ERROR(Blame("--layout", ApplyChanges(syntax, ColumnWords(syntax, changes),
                                                    *batch.add_requests() = base)));
@@ -124,7 +128,7 @@ Command CompareCommand() {
            "Each --megatron-args and each --plan is a column too, and --layout then changes the "
            "first of them. All other flags apply to every column. If a column is illegal, the "
            "others are still shown, with exit status 2.",
-       .examples = {"meshplan compare llama-3.1-70b --gpus 64 --layout tp=8 --layout tp=4,pp=4",
+       .examples = {"meshplan compare llama3-70b --gpus 64 --layout tp=8 --layout tp=4,pp=4",
                     "meshplan compare --megatron-args pretrain.sh --layout recompute=full",
                     "meshplan compare --plan plan.json --layout cluster=dgx-h200"},
        .groups = Join({{{"The columns", kCompareFlags}},

@@ -22,6 +22,7 @@ Outcome RunEstimate(Session& session) {
   const Arguments& arguments = session.arguments();
   ASSIGN_OR_RETURN(const Exports exports, Exports::Read(session));
   ASSIGN_OR_RETURN(v1::EstimateRequest request, ReadEstimateRequest(session));
+  exports.ImplyFramework(request);
   request.set_suggest_fixes(!arguments.Has("--no-fixes"));
   if (arguments.Has("--trace")) request.set_timeline(true);
   if (session.PrintedRequest(request)) return Exit::kAnswered;
@@ -57,7 +58,7 @@ Command EstimateCommand() {
            "modern recipe (bf16, fused kernels, overlap, no dropout).\n"
            "A layout that does not fit is still an answer, with exit status 0, and comes with "
            "the smallest changes that make it fit.",
-       .examples = {"meshplan estimate llama-3.1-70b --gpus 64 --tp 4 --pp 4 --seq-length 8192",
+       .examples = {"meshplan estimate llama3-70b --gpus 64 --tp 4 --pp 4 --seq-length 8192",
                     "meshplan estimate --megatron-args pretrain.sh --verbose",
                     "meshplan estimate --plan plan.json --cluster dgx-h200"},
        .groups = Join({JobGroups(),

@@ -22,6 +22,17 @@ class Exports {
   // Whether a file takes the place of the usual output.
   bool take_stdout() const { return take_stdout_; }
 
+  // A format that belongs to one framework chooses it, unless something else has.
+  template <class Request>
+  void ImplyFramework(Request& request) const {
+    const v1::ExportFormat format = request_.format();
+    if (format != v1::EXPORT_FORMAT_DEEPSPEED && format != v1::EXPORT_FORMAT_TORCHTITAN) return;
+    if (request.has_saved_plan() || request.job().framework().name() != 0) return;
+    request.mutable_job()->mutable_framework()->set_name(format == v1::EXPORT_FORMAT_DEEPSPEED
+                                                             ? v1::FRAMEWORK_NAME_DEEPSPEED
+                                                             : v1::FRAMEWORK_NAME_FSDP);
+  }
+
   absl::Status Write(Session& session, const v1::EstimateRequest& plan) const;
 
  private:

@@ -158,6 +158,8 @@ inline constexpr Flag kOverlapFlags[] = {
      "Shared experts run during the token exchange."},
     {"--delay-weight-grads --delay-wgrad-compute", "", "job.overlap.delay_weight_grads",
      "Weight gradients wait for the exchange of --overlap-ep."},
+    {"--deferred-output-grads --wgrad-deferral-limit", "N", "job.overlap.deferred_output_grads",
+     "Micro-batches whose output-layer weight gradients wait for the pipeline to drain. Default: 0."},
 };
 
 inline constexpr Flag kRuntimeFlags[] = {

@@ -54,7 +54,7 @@ Lines ProgramHelp() {
           "2 bad input or an illegal layout, 3 nothing fits, 4 not supported, 1 anything else.",
       .examples = {"meshplan search deepseek-v3 --cluster dgx-h100 --gpus 2048",
                    "meshplan estimate --megatron-args pretrain.sh",
-                   "meshplan scale llama-3.1-70b --gpus 8:256 --tokens 1T"}};
+                   "meshplan scale llama3-70b --gpus 8:256 --tokens 1T"}};
   return Overview(program, Syntaxes());
 }
 

@@ -122,6 +122,7 @@ Outcome SearchInView(Session& session, v1::View view) {
   if (arguments.Has("--report")) RETURN_IF_ERROR(CheckPageIsBuilt());
   ASSIGN_OR_RETURN(const Exports exports, Exports::Read(session));
   ASSIGN_OR_RETURN(v1::SearchRequest request, ReadSearchRequest(session));
+  exports.ImplyFramework(request);
   if (view != v1::VIEW_UNSPECIFIED) request.set_view(view);
   if (session.PrintedRequest(request)) return Exit::kAnswered;
 
@@ -183,8 +184,8 @@ Command SearchCommand() {
            "ranks the layouts that fit. Of a launch script it keeps the model, batch, precision "
            "and kernels, and shows the script's own layout beside the plans.\n"
            "If nothing fits, it says by how much and what would do, with exit status 3.",
-       .examples = {"meshplan search llama-3.1-70b --gpus 64 --seq-length 8192",
-                    "meshplan search llama-3.1-70b --gpus 64 --tp 2,4 --hbm 70GiB --save plan.json",
+       .examples = {"meshplan search llama3-70b --gpus 64 --seq-length 8192",
+                    "meshplan search llama3-70b --gpus 64 --tp 2,4 --hbm 70GiB --save plan.json",
                     "meshplan search --megatron-args pretrain.sh --export slurm -o job.sbatch"},
        .groups = SearchGroups({{"The search", kViewFlags}, {"", kSearchFlags}})},
       [](Session& session) { return SearchInView(session, v1::VIEW_UNSPECIFIED); }};
@@ -197,9 +198,9 @@ Command ScaleCommand() {
        .summary = "Show the fewest GPUs that fit, and the throughput at each count",
        .description = "Gives the best plan of each GPU count, or why it has none. Efficiency is "
                       "throughput a GPU against the best of any count.",
-       .examples = {"meshplan scale llama-3.1-70b --gpus 8:256 --global-batch-size 1024",
-                    "meshplan scale llama-3.1-8b --gpus 8:512 --tokens 1T --goal-days 10",
-                    "meshplan scale llama-3.1-8b --pool perlmutter-40gb=32,64 --pool "
+       .examples = {"meshplan scale llama3-70b --gpus 8:256 --global-batch-size 1024",
+                    "meshplan scale llama3-8b --gpus 8:512 --tokens 1T --goal-days 10",
+                    "meshplan scale llama3-8b --pool perlmutter-40gb=32,64 --pool "
                     "perlmutter-80gb=32"},
        .groups = SearchGroups({{"The search", kSearchFlags}})},
       [](Session& session) { return SearchInView(session, v1::VIEW_PER_COUNT); }};

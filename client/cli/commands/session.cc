@@ -64,6 +64,10 @@ bool Session::wants_csv() const { return !wants_json() && arguments_.Last("--for
 absl::Status Session::Read(google::protobuf::Message& request) const {
   RETURN_IF_ERROR(arguments_.AtMostOneOf({"MODEL", "--custom-config", "--model-spec"}));
   RETURN_IF_ERROR(arguments_.AtMostOneOf({"--cluster", "--cluster-spec", "--pool"}));
+  if (arguments_.Has("--set") && !arguments_.Has("--megatron-args") &&
+      !arguments_.Has("--request")) {
+    return BadInput("--set", "gives a script's variables; name the script with --megatron-args");
+  }
   if (const std::optional<std::string> path = arguments_.Last("--request")) {
     RETURN_IF_ERROR(Blame("--request", LoadJson(*path, request)));
   }
@@ -81,6 +85,9 @@ absl::StatusOr<const client::Client*> Session::Planner() {
   client::Options options{.address = arguments_.Last("--server").value_or(Env("MESHPLAN_ADDRESS"))};
   ASSIGN_OR_RETURN(options.timeout, ReadTimeout(arguments_));
   if (options.address.empty()) {
+    for (const char* flag : {"--token-file", "--tls", "--tls-ca", "--tls-cert", "--tls-key"}) {
+      if (arguments_.Has(flag)) return BadInput(flag, "needs --server or MESHPLAN_ADDRESS");
+    }
     ASSIGN_OR_RETURN(const auto channel, local_.start());
     return &planner_.emplace(channel, options);
   }
@@ -93,7 +100,10 @@ absl::StatusOr<const client::Client*> Session::Planner() {
 
 void Session::Warn(const google::protobuf::RepeatedPtrField<v1::Warning>& warnings) {
   for (const v1::Warning& warning : warnings) {
-    const std::string text = InFlagTerms(warning.field(), warning.message());
+    // A part of the request that no flag sets, such as "job.routing", would mean nothing here.
+    const bool internal = FindRequestField(warning.field()) != nullptr &&
+                          FlagFor(syntax_, warning.field()) == warning.field();
+    const std::string text = InFlagTerms(internal ? "" : warning.field(), warning.message());
     if (warned_.insert(text).second) PrintWarning(text);
   }
 }

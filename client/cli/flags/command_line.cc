@@ -28,8 +28,7 @@ Bindings AddOptions(const Syntax& syntax, CLI::App& app) {
   for (const Flag* flag : syntax.flags()) {
     for (const Spelling& spelling : SpellingsOf(*flag)) {
       CLI::Option* option =
-          flag->value.empty() ? app.add_flag(spelling.name)->disable_flag_override()
-                              : app.add_option(spelling.name)->type_name(std::string(flag->value));
+          flag->value.empty() ? app.add_flag(spelling.name) : app.add_option(spelling.name);
       bindings[option->take_all()] = {flag, spelling.negated};
     }
   }
@@ -110,6 +109,8 @@ absl::StatusOr<Arguments> ParseArguments(const Syntax& syntax, std::span<const s
   Bindings bindings = AddOptions(syntax, app);
   try {
     app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::ArgumentMismatch&) {
+    return BadInput(words.back(), "needs a value");
   } catch (const CLI::ParseError& error) {
     return absl::InvalidArgumentError(error.what());
   }
@@ -117,8 +118,12 @@ absl::StatusOr<Arguments> ParseArguments(const Syntax& syntax, std::span<const s
   Arguments arguments;
   for (const CLI::Option* option : app.parse_order()) {
     auto& [flag, negated, uses] = bindings.at(option);
-    const std::string implied(negated ? "false" : flag->implies);
-    arguments.settings.push_back({flag, flag->value.empty() ? implied : option->results()[uses++]});
+    std::string value = option->results()[uses++];
+    if (flag->value.empty()) {
+      if (value != "true") return BadInput(option->get_name(), "takes no value");
+      value = negated ? "false" : std::string(flag->implies);
+    }
+    arguments.settings.push_back({flag, std::move(value)});
   }
   RETURN_IF_ERROR(AddOperands(syntax, app.remaining(), arguments));
   for (Setting& setting : arguments.settings) RETURN_IF_ERROR(CheckChoice(setting));

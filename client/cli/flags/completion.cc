@@ -46,16 +46,27 @@ std::string BashScript(std::span<const Syntax* const> commands) {
     cases += BashCase(*command);
     absl::StrAppend(&names, command->name, " ");
   }
-  return absl::Substitute(R"sh(_meshplan() {
+  return absl::Substitute(R"sh(_meshplan_complete() {
   local word=$${COMP_WORDS[COMP_CWORD]} previous=$${COMP_WORDS[COMP_CWORD-1]} words=
   if ((COMP_CWORD == 1)); then words="$0--help --version"; else case $${COMP_WORDS[1]} in
 $1  esac; fi
   # shellcheck disable=SC2207  # zsh has no mapfile, and no candidate holds a space.
   COMPREPLY=($$(compgen -W "$$words" -- "$$word"))
 }
-complete -o default -F _meshplan meshplan
+complete -o default -F _meshplan_complete meshplan
 )sh",
                           names, cases);
+}
+
+// Bash's, through zsh's emulation. It may be sourced, or installed in $fpath as _meshplan.
+std::string ZshScript(std::span<const Syntax* const> commands) {
+  return absl::StrCat(
+      R"sh(#compdef meshplan
+(($+functions[compdef])) || { autoload -U compinit && compinit; }
+autoload -U +X bashcompinit && bashcompinit
+)sh",
+      BashScript(commands),
+      "[[ $funcstack[1] != _meshplan ]] || _bash_complete -o default -F _meshplan_complete\n");
 }
 
 std::string FishQuoted(absl::string_view text) {
@@ -88,9 +99,7 @@ std::string FishScript(std::span<const Syntax* const> commands) {
 
 std::string CompletionScript(absl::string_view shell, std::span<const Syntax* const> commands) {
   if (shell == "fish") return FishScript(commands);
-  return absl::StrCat(shell == "zsh" ? "autoload -U +X bashcompinit && bashcompinit\n"
-                                     : "# shellcheck shell=bash\n",
-                      BashScript(commands));
+  return shell == "zsh" ? ZshScript(commands) : "# shellcheck shell=bash\n" + BashScript(commands);
 }
 
 }  // namespace meshplan::cli

@@ -1,7 +1,10 @@
 #include "client/cli/flags/flag.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/cli/flags/enums.h"
@@ -42,19 +45,23 @@ std::vector<std::string> ChoicesOf(const Flag& flag) {
 }
 
 std::string FlagFor(const Syntax& syntax, absl::string_view field) {
-  // Of Model, Cluster and File, one flag sets whichever source applies.
-  absl::string_view whole = field;
-  for (const char* source : {".name", ".file", ".hf_config"}) absl::ConsumeSuffix(&whole, source);
-  // A search names the layout's dimensions in its space.
-  absl::string_view dimension = field;
-  const std::string pin =
-      absl::ConsumePrefix(&dimension, "layout.") ? absl::StrCat("space.", dimension) : "";
-  const std::string file = absl::StrCat(field, ".file");
-  for (const absl::string_view wanted :
-       std::initializer_list<absl::string_view>{field, whole, pin, file}) {
-    for (const Flag* flag : syntax.flags()) {
-      if (!wanted.empty() && flag->field == wanted) return std::string(flag->name());
+  const std::vector<const Flag*> flags = syntax.flags();
+  for (absl::string_view path = field; !path.empty();) {
+    // A search lists the layout's dimensions in its space, and a script is named by its file.
+    const std::string forms[] = {std::string(path),
+                                 absl::StrReplaceAll(path, {{"layout.", "space."}}),
+                                 absl::StrCat(path, ".file")};
+    for (const std::string& form : forms) {
+      const auto flag = std::ranges::find(flags, form, &Flag::field);
+      if (flag == flags.end()) continue;
+      // Of a model or a cluster, one flag sets whichever source applies.
+      absl::string_view key = field.substr(path.size());
+      for (const char* source : {".name", ".file", ".hf_config", "."})
+        absl::ConsumePrefix(&key, source);
+      return absl::StrCat((*flag)->name(), key.empty() ? "" : ": ", key);
     }
+    const size_t dot = path.rfind('.');
+    path = path.substr(0, dot == absl::string_view::npos ? 0 : dot);
   }
   return std::string(field);
 }

@@ -58,7 +58,8 @@ bool IsNegatable(const Flag& flag);
 // The words that its value may be: an enum's names, or those of a placeholder such as "a|b".
 std::vector<std::string> ChoicesOf(const Flag& flag);
 
-// The name of the flag that sets this request field, or else the field itself.
+// The flag that sets this request field ("--tp"), with the key if the field lies within its value
+// ("MODEL: hidden_size"); or else the field itself.
 std::string FlagFor(const Syntax& syntax, absl::string_view field);
 
 }  // namespace meshplan::cli

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/cli/terminal/line.h"
@@ -23,8 +25,14 @@ class Plot {
 
   Plot(Axis x, Axis y) : x_(std::move(x)), y_(std::move(y)) {}
 
-  // Where labels overlap, the earlier one stays.
-  void Mark(Point at, Line label) { marks_.push_back({at, std::move(label)}); }
+  // One glyph, on the spot.
+  void Mark(Point at, Line glyph) { marks_.push_back({at, std::move(glyph), false}); }
+
+  // A word, moved a little aside if an earlier one is in its way, and left out if that fails.
+  void Label(Point at, Line word) { marks_.push_back({at, std::move(word), true}); }
+
+  // An upright line with its name on top.
+  void Rule(double x, Line name) { rule_ = {{x, 0}, std::move(name), true}; }
 
   // Straight strokes from each point to the next, cut off at the frame.
   void Curve(std::vector<Point> points, Style style) {
@@ -37,6 +45,7 @@ class Plot {
   struct Marker {
     Point at;
     Line label;
+    bool is_word;
   };
   struct Stroke {
     std::vector<Point> points;
@@ -47,6 +56,7 @@ class Plot {
   Axis y_;
   std::vector<Marker> marks_;
   std::vector<Stroke> curves_;
+  std::optional<Marker> rule_;
 };
 
 }  // namespace meshplan::cli

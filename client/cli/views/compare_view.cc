@@ -34,6 +34,7 @@ class Comparison {
     Lines row;
     for (const v1::EstimateResponse* reply : replies_) row.push_back(cell(*reply));
     if (std::ranges::all_of(row, &Line::empty)) return;
+    std::ranges::replace_if(row, &Line::empty, Dim("-"));
     const bool alike = std::ranges::all_of(
         row, [&](const Line& other) { return other.Render(false) == row[0].Render(false); });
     row.insert(row.begin(), alike ? Dim(label) : Bold(label));

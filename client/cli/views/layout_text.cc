@@ -1,6 +1,7 @@
 #include "client/cli/views/layout_text.h"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 #include <vector>
 
@@ -86,7 +87,9 @@ Lines LayoutFacts(const v1::Plan& plan) {
                                   layout.micro_batch_size()));
   facts.emplace_back("recompute " + RecomputeText(layout.recompute()));
   if (layout.tp() > 1 && !layout.sequence_parallel()) facts.emplace_back("no sequence parallelism");
-  if (layout.chunk_layers_size() > 1) facts.emplace_back("layers a chunk " + SplitText(layout));
+  if (layout.vpp() > 1 || std::ranges::adjacent_find(layout.chunk_layers(), std::not_equal_to()) !=
+                              layout.chunk_layers().end())
+    facts.emplace_back("layers a chunk " + SplitText(layout));
   if (const std::string rare = RareChoicesText(layout); !rare.empty()) facts.emplace_back(rare);
   return facts;
 }

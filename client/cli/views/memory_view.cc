@@ -30,7 +30,7 @@ Line MemoryVerdict(const v1::Plan& plan) {
       plan.fits() ? Line("fits", Style::kGreen) : Line("does not fit", Style::kRed);
   return verdict + ": needs " + Bold(ShowGiB(memory.required_bytes())) +
          absl::StrCat(" of ", ShowGiB(memory.budget_bytes()), " GiB, ",
-                      ShowGiB(std::abs(free_bytes)), plan.fits() ? " to spare" : " too many") +
+                      ShowGiB(std::abs(free_bytes)), plan.fits() ? " to spare" : " over") +
          Dim(absl::StrCat(" (likely ", ShowGiB(memory.required_bytes_low()), " to ",
                           ShowGiB(memory.required_bytes_high()), ")"));
 }
@@ -79,6 +79,20 @@ Table StageTable(const v1::Memory& memory, bool verbose) {
     after_gap = !shown;
   }
   return table;
+}
+
+// The fullest stage's parts in GiB, under the bars: first its state, then what comes on top.
+Lines Legend(const v1::Memory& memory) {
+  const int fullest = FullestStage(memory);
+  Lines lines = {Dim(absl::StrCat("  Stage ", fullest, ", GiB")), {}};
+  for (size_t i = 0; i < std::size(kMemoryParts); ++i) {
+    const MemoryPart& part = kMemoryParts[i];
+    const Line figure = ShowGiB((memory.stages(fullest).*part.bytes)());
+    Line& line = lines[i / 3];
+    line = PadRight(line, 17 + 21 * static_cast<int>(i % 3)) + Line(part.glyph, part.style) + " " +
+           part.name + PadLeft(" " + figure, 17 - Line(part.name).width());
+  }
+  return lines;
 }
 
 // One row of figures, in GiB, for the stages from `first` up to `end`.
@@ -151,14 +165,7 @@ Lines MemoryView(const v1::Plan& plan, bool verbose) {
   if (memory.stages().empty()) return lines;
   Append(lines, Draw(StageTable(memory, verbose)));
 
-  const int fullest = FullestStage(memory);
-  Lines legend;
-  for (const MemoryPart& part : kMemoryParts) {
-    legend.push_back(
-        Line(part.glyph, part.style) +
-        absl::StrCat(" ", part.name, " ", ShowGiB((memory.stages(fullest).*part.bytes)())));
-  }
-  Append(lines, Flow(Dim(absl::StrCat("  Stage ", fullest, ": ")), legend, " "));
+  Append(lines, Legend(memory));
   return lines;
 }
 

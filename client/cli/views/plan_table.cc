@@ -45,7 +45,7 @@ Line SlowdownCell(const PlanRow& row) {
 std::vector<PlanColumn> PlanColumns() {
   using Row = const PlanRow&;
   return {
-      {{"#"}, &PlanRow::label},
+      {{""}, &PlanRow::label},
       {{"Cluster", Align::kLeft},
        [](Row row) { return row.plan->cluster(); },
        Shown::kUnlessAllAlike},

@@ -82,18 +82,21 @@ std::string ShellWord(absl::string_view word) {
 
 Lines JobView(const v1::Resolved& resolved, absl::string_view gpus, const ViewOptions& options) {
   const std::string& name = resolved.model().name();
-  Line title = Bold(name.empty() ? "The model" : name) + " on " + Bold(gpus) + " of ";
+  Line title = Bold(name.empty() ? "Your model" : name) + " on " + Bold(gpus) + " of ";
   for (int i = 0; i < resolved.clusters_size(); ++i) {
     const v1::ClusterSpec& cluster = resolved.clusters(i);
-    title += Line(i == 0 ? "" : " or ") + Bold(cluster.name()) +
-             Dim(absl::StrCat(" (", cluster.gpus_per_node(), " × ", cluster.device().name(),
-                              " a node)"));
+    title += Line(i == 0 ? "" : " or ") + Bold(cluster.name());
+    if (resolved.clusters_size() > 1) continue;
+    title += Dim(
+        absl::StrCat(" (", cluster.gpus_per_node(), " × ", cluster.device().name(), " a node)"));
   }
   Lines lines = Hang(Margin("Job"), title);
   Append(lines, Facts("", JobFacts(resolved.job())));
   Lines assumed;
   for (const v1::Assumption& assumption : resolved.assumptions()) {
-    assumed.push_back(Line(FlagFor(options.syntax, assumption.field()), Style::kCyan) + " " +
+    // Without a flag, "job.precision.dtype" is "dtype".
+    const std::string name = FlagFor(options.syntax, assumption.field());
+    assumed.push_back(Line(name.substr(name.rfind('.') + 1), Style::kCyan) + " " +
                       assumption.value());
   }
   Append(lines, Facts("Assumed", assumed));
@@ -114,7 +117,7 @@ Lines LaunchView(const v1::Launch& launch) {
   Lines lines = Facts("Launch", {"Megatron-LM's environment and flags",
                                  Dim("--export FORMAT writes a whole script")});
   for (const std::string& missing : launch.unexpressed()) {
-    Append(lines, Hang(Margin(), Line("not in these flags: ", Style::kYellow) + missing));
+    Append(lines, Hang(Margin(), Line(missing, Style::kYellow)));
   }
   for (const auto& [name, value] : std::map(launch.env().begin(), launch.env().end())) {
     lines.emplace_back(absl::StrCat("  export ", ShellWord(name), "=", ShellWord(value)));

@@ -117,10 +117,9 @@ Lines ScaleView(const v1::SearchResponse& response, int picked, bool verbose) {
     for (const v1::CountResult* count : verbose ? counts : Thinned(counts, picked)) {
       const int index = count->plan_index();
       if (!count->has_plan_index() || index >= response.plans_size()) continue;
-      rows.push_back(
-          {.label = {absl::StrCat(index + 1), index == picked ? Style::kBold : Style::kDim},
-           .plan = &response.plans(index),
-           .efficiency = count->efficiency()});
+      rows.push_back({.label = {index == picked ? "›" : "", Style::kGreen},
+                      .plan = &response.plans(index),
+                      .efficiency = count->efficiency()});
     }
   }
   if (rows.size() < all) {

@@ -43,11 +43,11 @@ Lines FrontPlot(const v1::SearchResponse& response) {
   for (int i = 0; i < response.plans_size(); ++i) {
     const v1::Plan& plan = response.plans(i);
     places.push_back(PlaceOf(plan));
-    plot.Mark(places.back(), RankLabel(plan, i));
+    plot.Label(places.back(), RankLabel(plan, i));
     if (plan.pareto_rank() == 1) front.push_back(places.back());
   }
   const auto [leanest, fullest] = std::ranges::minmax(places, {}, &Point::x);
-  const double slowest = std::ranges::max(places, {}, &Point::y).y;
+
   const double budget = ToGiB(response.plans(0).memory().budget_bytes());
 
   std::ranges::sort(front, {}, &Point::x);
@@ -59,16 +59,16 @@ Lines FrontPlot(const v1::SearchResponse& response) {
   plot.Curve(stairs, Style::kGreen);
   // A budget far to the right would squeeze the plans into a corner.
   if (budget - fullest.x <= std::max(fullest.x - leanest.x, 0.1 * budget)) {
-    plot.Curve({{budget, 0}, {budget, 2 * slowest}}, Style::kRed);
-    plot.Mark({budget, slowest}, {"budget", Style::kRed});
+    plot.Rule(budget, {"budget", Style::kRed});
   }
-  if (response.has_current()) plot.Mark(PlaceOf(response.current()), {"now", Style::kYellow});
+  if (response.has_current()) plot.Label(PlaceOf(response.current()), {"now", Style::kYellow});
   return plot.Draw();
 }
 
 Line StatsFact(const v1::SearchResponse& response) {
   const v1::SearchStats& stats = response.stats();
-  return Dim(absl::StrCat(Counted(stats.space(), "layout"),
+  return Dim(absl::StrCat(ShowWhole(static_cast<double>(stats.space())),
+                          stats.space() == 1 ? " layout" : " layouts",
                           response.complete() ? " searched in " : " partly searched in ",
                           ShowSeconds(stats.seconds())));
 }
@@ -145,8 +145,9 @@ Lines NearestMissView(const v1::SearchResponse& response, const ViewOptions& opt
   AppendSection(page, FixesView(miss.fixes()));
   if (miss.has_with_more_gpus()) {
     const v1::Plan& plan = miss.with_more_gpus();
-    AppendSection(page, Facts("Or", {Line("the fewest that would do are ") +
-                                     Line(Counted(plan.layout().gpus(), "GPU"), Style::kGreen)}));
+    AppendSection(page,
+                  Facts("Scale", {Line("the fewest that would do are ") +
+                                  Line(Counted(plan.layout().gpus(), "GPU"), Style::kGreen)}));
     Append(page, PlanTable({{.plan = &plan}}));
   }
   return page;
@@ -175,7 +176,8 @@ Lines SearchView(const v1::SearchRequest& request, const v1::SearchResponse& res
     Append(page,
            Facts("On", {Bold(Counted(plan.layout().gpus(), "GPU")) + " of " + plan.cluster()}));
   }
-  Append(page, PlanView(absl::StrCat("Plan ", picked + 1), plan, options));
+  const bool numbered = response.view() != v1::VIEW_PER_COUNT;
+  Append(page, PlanView(numbered ? absl::StrCat("Plan ", picked + 1) : "Layout", plan, options));
   AppendSection(page, LaunchView(plan.launch()));
   return page;
 }

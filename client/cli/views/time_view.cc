@@ -56,7 +56,7 @@ Table BreakdownTable(const v1::Time& time, bool verbose) {
       add(part.name, seconds, useful ? Style::kGreen : Style::kBlue, "");
     }
   }
-  if (rest > 0) add("the rest", rest, Style::kDim, "");
+  if (rest > 0.0005 * time.step_seconds()) add("the rest", rest, Style::kDim, "");
   return table;
 }
 

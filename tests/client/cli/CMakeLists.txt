@@ -1,0 +1,1 @@
+meshplan_test(cli meshplan_cli_commands meshplan_cli_files)

@@ -1,0 +1,1 @@
+meshplan_test(client meshplan_client)
