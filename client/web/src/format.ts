@@ -26,7 +26,7 @@ export const inGib = (bytes: Figure): number => Number(bytes) / GIB;
 export const gib = (bytes: Figure): string => `${tenths(inGib(bytes))} GiB`;
 
 export function duration(seconds: number): string {
-  return seconds < 1 ? `${rough(seconds * 1000)} ms` : `${rough(seconds)} s`;
+  return seconds < 1 ? `${rough(seconds * 1000)} ms` : `${hundredths(seconds)} s`;
 }
 
 export function counted(count: Figure, noun: string): string {

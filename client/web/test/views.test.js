@@ -23,10 +23,13 @@ describe("the views", () => {
     const { plans } = await search("VIEW_FRONT");
     const steps = plans.map(({ time }) => Number(time.step_seconds.toPrecision(4)));
     assert.deepEqual(await column(page, "Step (s)"), steps);
-    assert.equal(await dots(page).count(), plans.length);
+    const near = plans.filter(({ time }) => time.step_seconds <= 2 * plans[0].time.step_seconds);
+    assert.equal(await dots(page).count(), near.length);
     const budget = (plans[0].memory.budget_bytes / 2 ** 30).toFixed(1);
     assert.ok((await page.locator(".chart").first().textContent()).includes(`Budget ${budget}`));
 
+    await rows(page).last().click();
+    assert.equal(await dots(page).count(), plans.length);
     await field(page, "Shortlist").check();
     await settled(page);
     assert.equal(await rows(page).count(), (await search("VIEW_SHORTLIST")).plans.length);
@@ -45,7 +48,7 @@ describe("the views", () => {
 
   it("link the chart and the table", async (t) => {
     const page = await open(t);
-    const last = (await rows(page).count()) - 1;
+    const last = (await dots(page).count()) - 1;
     await dots(page).nth(last).hover({ force: true });
     await rows(page).nth(last).and(page.locator(".lit")).waitFor();
     await page.mouse.down();
@@ -180,7 +183,7 @@ describe("the views", () => {
     await field(page, "Compare with plan 2").check();
     await settled(page);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
-    const last = (await rows(page).count()) - 1;
+    const last = (await dots(page).count()) - 1;
     await dots(page).nth(last).tap({ force: true });
     assert.ok(await isChosen(page, last));
   });

@@ -30,5 +30,5 @@ export function useReply<T>(ask: Ask<T> | undefined): Reply<T> {
     );
     return () => controller.abort();
   }, [ask]);
-  return { value: last.value, fault: last.fault, pending: last.ask !== ask };
+  return { value: last.value, fault: last.fault, pending: ask !== undefined && last.ask !== ask };
 }

@@ -14,6 +14,23 @@ const yLow = ({ plan }: Row) => plan.time.step_seconds_low;
 const yHigh = ({ plan }: Row) => plan.time.step_seconds_high;
 const onFront = ({ plan }: Row) => plan.pareto_rank === 1;
 
+/**
+ * A front's lean end trades a few MiB for many times the step, and would flatten the rest. So the
+ * chart leaves out plans that take over twice as long as another on as many GPUs, unless chosen.
+ */
+export function worthDrawing(rows: Row[], chosen: Row[]): Row[] {
+  const fastest = new Map<number, number>();
+  for (const row of rows.filter(({ plan }) => plan.fits)) {
+    const { gpus } = row.plan.layout;
+    fastest.set(gpus, Math.min(y(row), fastest.get(gpus) ?? Infinity));
+  }
+  const limitOf = ({ plan }: Row) => 2 * (fastest.get(plan.layout.gpus) ?? Infinity);
+  const reach = Math.max(...chosen.filter(onFront).map(y));
+  return rows.filter(
+    (row) => y(row) <= Math.max(limitOf(row), reach) || row.tag || chosen.includes(row),
+  );
+}
+
 function tipOf({ plan: { layout, time, memory } }: Row): string {
   return [
     meshOf(layout),

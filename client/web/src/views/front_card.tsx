@@ -1,7 +1,8 @@
-import { useCallback, useState } from "preact/hooks";
+import { useCallback, useMemo, useState } from "preact/hooks";
 import type { View } from "../api/messages";
 import { Figure } from "../charts/figure";
-import { frontChart } from "../charts/front";
+import { frontChart, worthDrawing } from "../charts/front";
+import { counted } from "../format";
 import type { Row } from "../plans/rows";
 import type { Choose } from "../state/state";
 import { Card } from "../widgets/card";
@@ -40,10 +41,11 @@ export function FrontCard({ rows, chosen, view, offered, sort, choose }: Props) 
   // Two states, as redrawing the chart for its own pointer would close its tip.
   const [inChart, setInChart] = useState<Row>();
   const [inTable, setInTable] = useState<Row>();
-  const lit = rows.find((row) => row === inTable);
+  const drawn = useMemo(() => worthDrawing(rows, chosen), [rows, chosen]);
+  const lit = drawn.find((row) => row === inTable);
   const draw = useCallback(
-    (width: number) => frontChart(rows, chosen, lit, width),
-    [rows, chosen, lit],
+    (width: number) => frontChart(drawn, chosen, lit, width),
+    [drawn, chosen, lit],
   );
   const pick = useCallback(
     ({ key }: Row) => {
@@ -69,7 +71,10 @@ export function FrontCard({ rows, chosen, view, offered, sort, choose }: Props) 
         onPoint={setInChart}
         onPick={pick}
       />
-      <Legend keys={others ? [...FRONT_KEYS, OTHER_KEY] : FRONT_KEYS} />
+      <Legend keys={others ? [...FRONT_KEYS, OTHER_KEY] : FRONT_KEYS}>
+        {drawn.length < rows.length &&
+          `Only in the table: ${counted(rows.length - drawn.length, "plan")} over twice as slow`}
+      </Legend>
       <PlanTable
         rows={rows}
         chosen={chosen}

@@ -33,7 +33,7 @@ function tilesOf(plan: Plan): Tile[] {
     {
       label: "Step time",
       value: `${precise(time.step_seconds)} s`,
-      note: `Likely ${rough(time.step_seconds_low)} to ${rough(time.step_seconds_high)} s`,
+      note: `Likely ${precise(time.step_seconds_low)} to ${precise(time.step_seconds_high)} s`,
       measure: time.step_seconds,
     },
     {

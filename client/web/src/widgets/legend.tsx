@@ -7,7 +7,7 @@ export interface Key {
   shape?: "dot" | "ring" | "band" | "dashes";
 }
 
-export function Legend({ keys }: { keys: readonly Key[] }) {
+export function Legend({ keys, children }: { keys: readonly Key[]; children?: string | false }) {
   return (
     <ul class="legend">
       {keys.map(({ label, color, shape }) => (
@@ -16,6 +16,7 @@ export function Legend({ keys }: { keys: readonly Key[] }) {
           {label}
         </li>
       ))}
+      {children && <li>{children}</li>}
     </ul>
   );
 }
