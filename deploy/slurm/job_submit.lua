@@ -23,6 +23,7 @@ local settings = {
 local LAYOUT_FLAGS = {
   "parallel%-size$", "^%-%-sequence%-parallel$", "pipeline", "^%-%-micro%-batch%-size$",
   "^%-%-recompute", "^%-%-use%-distributed%-optimizer$", "fsdp", "sharding%-strategy$", "offload",
+  "^%-%-ckpt%-format$", -- FSDP needs its own
 }
 local SECRET_NAMES = { "TOKEN$", "KEY", "SECRET", "PASS", "CREDENTIAL" }
 local ANSWERED = { [0] = true, [2] = true, [3] = true, [4] = true } -- meshplan's exit statuses
@@ -145,9 +146,10 @@ end
 local function advice(search)
   local miss = search and search.nearest_miss
   local plan = search and search.plans[1] or miss and miss.with_more_gpus
-  if not plan then return "`meshplan search --megatron-args SCRIPT` finds a layout that fits." end
-  return ("This layout fits on %d GPUs, in %.1f GiB: %s"):format(plan.layout.gpus,
-    plan.memory.required_bytes / GIB, layout_flags(plan))
+  local more = "meshplan: `meshplan search --megatron-args SCRIPT` lists layouts and their flags"
+  if not plan then return more end
+  return ("meshplan: this layout fits on %d GPUs, in %.1f GiB: %s\n%s"):format(plan.layout.gpus,
+    plan.memory.required_bytes / GIB, layout_flags(plan), more)
 end
 
 local function surely_fails(estimate)
@@ -171,7 +173,7 @@ local function admits(job, partitions)
 
   local memory = estimate.plan.memory
   local reject = settings.action == "reject" and surely_fails(estimate)
-  slurm.log_user("meshplan: this job %s: it needs about %.1f GiB a GPU, of %.1f GiB. %s",
+  slurm.log_user("meshplan: this job %s: it needs about %.1f GiB a GPU, of %.1f GiB\n%s",
     reject and "cannot fit" or "may run out of memory", memory.required_bytes / GIB,
     memory.budget_bytes / GIB, advice(ask("search", script, words)))
   return not reject

@@ -1,0 +1,74 @@
+"""The Slurm hook in a plain Lua interpreter; system/test_slurm.py has it inside Slurm."""
+
+import json
+
+import pytest
+from deployment import MESHPLAN, TRAINING_SCRIPT, run, submit_hook, write_program
+
+SLURM = """
+slurm = { SUCCESS = 0, ERROR = 1, NO_VAL = 4294967294, log_info = function() end }
+function slurm.log_user(...) print(string.format(...)) end
+"""
+SUBMIT = 'os.exit(slurm_job_submit(require("cjson").decode(io.read("*a")), {}))'
+JOB = {"script": TRAINING_SCRIPT, "partition": "gpu", "min_nodes": 1, "tres_per_node": "gres:gpu:8"}
+
+
+def submit(hook, status, **job):
+    lua = ["lua5.1", "-e", SLURM, "-e", hook, "-e", SUBMIT]
+    return run(*lua, status=status, input=json.dumps(JOB | job)).stdout
+
+
+def test_rejects_only_the_job_that_cannot_fit(server):
+    assert "this layout fits on 8 GPUs" in submit(submit_hook(server), 1)
+    assert submit(submit_hook(server), 0, environment={"TP": "8"}) == ""
+    # That was no refusal of the script, which would have let the job through as well.
+    estimate = [MESHPLAN, "estimate", "--json", "--megatron-args=-", "--set=TP=8"]
+    assert json.loads(run(*estimate, input=TRAINING_SCRIPT).stdout)["plan"]["fits"]
+
+
+@pytest.fixture
+def asked(tmp_path):
+    """What the hook hands to meshplan for a job: its arguments, then the script."""
+    record = tmp_path / "record"
+    command = write_program(tmp_path / "meshplan", f'{{ echo "$*"; cat "$3"; }} >{record}; exit 2')
+
+    def ask(**job):
+        submit(submit_hook("unused", command=f'"{command}"'), 0, **job)
+        return record.read_text() if record.exists() else None
+
+    return ask
+
+
+@pytest.mark.parametrize(
+    ("job", "gpus"),
+    [
+        ({"min_nodes": 4, "tres_per_node": "gres:gpu:h100:8"}, 32),
+        ({"min_nodes": 2, "tres_per_node": "gres/nic=2,gres/gpu=4"}, 8),
+        ({"min_nodes": 3, "tres_per_node": "gres:gpu:a100"}, 3),
+        ({"tres_per_node": "", "tres_per_job": "gres:gpu:16"}, 16),
+        ({"tres_per_node": "", "tres_per_task": "gres:gpu:2", "num_tasks": 12}, 24),
+    ],
+)
+def test_counts_the_gpus_of_the_allocation(asked, job, gpus):
+    assert f" --gpus {gpus} " in asked(**job)
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"max_nodes": 4},
+        {"tres_per_node": "gres:gpumem:8"},
+        {"partition": "gpu,other"},
+        {"script": "#!/bin/sh\nhostname\n"},
+        {"script": 5},
+    ],
+)
+def test_does_not_ask_about_what_it_cannot_judge(asked, job):
+    assert asked(**job) is None
+
+
+def test_sends_the_variables_that_the_script_names_but_no_secret(asked):
+    environment = {"TP": "it's 2", "HF_TOKEN": "private", "UNUSED": "private"}
+    sent = asked(script=TRAINING_SCRIPT + "echo $HF_TOKEN\n", environment=environment)
+    assert "--gpus-per-node=8\nexport TP='it'\\''s 2'\ntorchrun" in sent
+    assert "private" not in sent

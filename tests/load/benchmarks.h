@@ -1,0 +1,19 @@
+#pragma once
+
+// Each benchmark starts its own servers on loopback, prints its figures, and returns whether they
+// meet the target.
+namespace meshplan::load {
+
+// Estimates are served at a third or more of the rate of a bare gRPC echo.
+bool Throughput();
+
+// A minute at ten times capacity brings no crash, wrong answer or growth, and health stays quick.
+bool Overload();
+
+// With two replicas, one killed under load, no call fails at the client.
+bool Failover();
+
+// The yardstick of Throughput, which runs it as a process of its own until its input closes.
+bool ServeEcho();
+
+}  // namespace meshplan::load
