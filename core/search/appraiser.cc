@@ -79,7 +79,7 @@ Point Appraiser::PipelineBound() const { return PointOf(bounds_.OfAnySplit(pipel
 
 void Appraiser::SetLayout(const Branch& branch) {
   Apply(branch);
-  layout_.chunk_layers = *pipeline_->choice().splits[branch.split];
+  pipeline_->choice().splits[branch.split]->ApplyTo(layout_);
   step_.Select(*mesh_, layout_, microbatches_);
   step_.Split();
 }

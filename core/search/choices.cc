@@ -12,7 +12,9 @@ namespace {
 
 constexpr int kLeastTokensPerCpRank = 1024;
 constexpr int kMostPins = 64;  // of one dimension
-constexpr double kMostPinnedCombinations = 1 << 14;
+// These bound a search's memory, and the work between two looks at the clock.
+constexpr size_t kMostShardings = 1 << 16;
+constexpr size_t kMostStateVariants = 256;
 
 template <class Choice>
 std::vector<Choice> Distinct(std::vector<Choice> choices) {
@@ -47,11 +49,44 @@ absl::Status CheckMemoryPins(const Space& space) {
   return absl::OkStatus();
 }
 
-void AddExpertShardings(const Model& model, const Space& space, Sharding sharding,
+// The lists whose product the shardings are.
+struct ShardingLists {
+  ShardingLists(const Job& job, const Space& space)
+      : moe(job.model.Find<Moe>()),
+        tp(PinsOr(space.tp, {1, 2, 3, 4, 5, 6, 7, 8})),
+        cp(PinsOr(space.cp,
+                  Divisors(job.seq_length, std::max(job.seq_length / kLeastTokensPerCpRank, 1)))),
+        micro_batch_size(PinsOr(space.micro_batch_size, {1, 2, 4, 8})),
+        ep(PinsOr(space.ep, Divisors(moe != nullptr ? moe->experts : 1, limits::kExperts))) {}
+
+  const Moe* moe;
+  std::vector<int> tp, cp, micro_batch_size, ep;
+};
+
+absl::Status CheckCombinations(const Job& job, const Space& space) {
+  const auto count = [](const auto& pins, size_t defaults) {
+    return pins.empty() ? defaults : pins.size();
+  };
+  const auto check = [](size_t combinations, size_t most, absl::string_view dimensions) {
+    if (combinations <= most) return absl::OkStatus();
+    return BadInput("space", absl::StrCat("the choices of ", dimensions, " make ", combinations,
+                                          " combinations, over the limit of ", most,
+                                          "; pin some of them to fewer values"));
+  };
+  const ShardingLists lists(job, space);
+  RETURN_IF_ERROR(check(lists.tp.size() * lists.cp.size() * count(space.cp_all_to_all, 1) *
+                            lists.micro_batch_size.size() * lists.ep.size() * count(space.etp, 2),
+                        kMostShardings, "TP, CP, EP, ETP and micro-batch"));
+  return check(
+      count(space.zero_stage, 4) * count(space.offload, 1) * count(space.shard_replicas, 1),
+      kMostStateVariants, "ZeRO, offload and shard replicas");
+}
+
+void AddExpertShardings(const ShardingLists& lists, const Space& space, Sharding sharding,
                         std::vector<Sharding>& shardings) {
-  const Moe* moe = model.Find<Moe>();
-  const std::vector<int> etps = PinsOr(space.etp, Distinct<int>({1, moe ? sharding.tp : 1}));
-  for (const int ep : PinsOr(space.ep, Divisors(moe ? moe->experts : 1, limits::kExperts))) {
+  const std::vector<int> etps =
+      PinsOr(space.etp, Distinct<int>({1, lists.moe != nullptr ? sharding.tp : 1}));
+  for (const int ep : lists.ep) {
     for (const int etp : etps) {
       sharding.ep = ep;
       sharding.etp = etp;
@@ -69,7 +104,7 @@ std::vector<int> CpAllToAllChoices(const Space& space, int cp) {
 
 }  // namespace
 
-absl::Status Validate(const Space& space) {
+absl::Status Validate(const Space& space, const Job& job) {
   const struct {
     absl::string_view field;
     const std::vector<int>& pins;
@@ -87,19 +122,12 @@ absl::Status Validate(const Space& space) {
       {"space.shard_replicas", space.shard_replicas, 1, limits::kGpus},
       {"space.cp_all_to_all", space.cp_all_to_all, 0, limits::kGpus},
   };
-  double combinations = std::max<double>(1, static_cast<double>(space.offload.size()));
   for (const auto& [field, pins, least, most] : dimensions) {
     RETURN_IF_ERROR(CheckPinCount(field, pins.size()));
     for (const int pin : pins) RETURN_IF_ERROR(CheckPin(field, pin, least, most));
-    combinations *= std::max<double>(1, static_cast<double>(pins.size()));
   }
-  if (combinations > kMostPinnedCombinations) {
-    return BadInput(
-        "space",
-        absl::StrCat("the lists make ", combinations, " combinations, over the limit of ",
-                     kMostPinnedCombinations, "; shorten them, or leave some at their defaults"));
-  }
-  return CheckMemoryPins(space);
+  RETURN_IF_ERROR(CheckMemoryPins(space));
+  return CheckCombinations(job, space);
 }
 
 std::vector<int> PinsOr(std::vector<int> pins, std::vector<int> defaults) {
@@ -116,14 +144,13 @@ std::vector<int> Divisors(int value, int most) {
 }
 
 std::vector<Sharding> ShardingChoices(const Job& job, const Space& space) {
-  const std::vector<int> cps = PinsOr(
-      space.cp, Divisors(job.seq_length, std::max(job.seq_length / kLeastTokensPerCpRank, 1)));
+  const ShardingLists lists(job, space);
   std::vector<Sharding> shardings;
-  for (const int tp : PinsOr(space.tp, {1, 2, 3, 4, 5, 6, 7, 8})) {
-    for (const int cp : cps) {
+  for (const int tp : lists.tp) {
+    for (const int cp : lists.cp) {
       for (const int all_to_all : CpAllToAllChoices(space, cp)) {
-        for (const int size : PinsOr(space.micro_batch_size, {1, 2, 4, 8})) {
-          AddExpertShardings(job.model, space,
+        for (const int size : lists.micro_batch_size) {
+          AddExpertShardings(lists, space,
                              {.tp = tp,
                               .cp = cp,
                               .micro_batch_size = size,

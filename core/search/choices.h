@@ -10,7 +10,7 @@
 namespace meshplan {
 
 // Refuses pins that are out of range or too many.
-absl::Status Validate(const Space& space);
+absl::Status Validate(const Space& space, const Job& job);
 
 // `pins` in ascending order without repeats, or `defaults` if there are none.
 std::vector<int> PinsOr(std::vector<int> pins, std::vector<int> defaults);

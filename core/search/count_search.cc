@@ -52,7 +52,7 @@ void CountSearch::ListMeshes(Effort& effort) {
     meshes_.insert(meshes_.end(), bounded[task].begin(), bounded[task].end());
     layouts_ += lists[task].layouts;
     const std::optional<Refusal>& refusal = lists[task].refusal;
-    if (refusal && (!refusal_ || refusal->scope > refusal_->scope)) refusal_ = refusal;
+    if (refusal && (!refusal_ || refusal->progress > refusal_->progress)) refusal_ = refusal;
   }
   listed_ = true;
 }

@@ -83,7 +83,10 @@ void MeshSearch::PushRecomputes(int pipeline) {
   const int recomputes = appraiser_.pipelines()[pipeline].choice().recomputes;
   for (Branch branch = {.pipeline = pipeline}; branch.recompute < recomputes; ++branch.recompute) {
     appraiser_.SetPipeline(branch);
-    Push({WorstOfBoth(appraiser_.PipelineBound(), floor), branch, Depth::kPipeline});
+    const Point bound = WorstOfBoth(appraiser_.PipelineBound(), floor);
+    const Point of_longer_blocks = {bound.sample_seconds, floor.bytes};
+    if (space_.StartsEverLongerBlocks(branch.recompute) && !Wants(of_longer_blocks)) break;
+    Push({bound, branch, Depth::kPipeline});
   }
 }
 

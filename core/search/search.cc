@@ -30,6 +30,7 @@ absl::Status ValidateProblem(const SearchProblem& problem) {
       if (gpus >= 1 && gpus <= limits::kGpus) continue;
       return BadInput("gpus", absl::StrCat(gpus, " is out of range; give 1 to ", limits::kGpus));
     }
+    RETURN_IF_ERROR(Validate(problem.space, pool.job));
     Warnings unused;  // the caller decides how strictly the framework judges the job itself
     RETURN_IF_ERROR(CheckJob(pool.job, pool.cluster, /*lenient=*/true, unused));
   }
@@ -43,7 +44,7 @@ absl::Status ValidateProblem(const SearchProblem& problem) {
   if (!(problem.batch_tolerance >= 0 && problem.batch_tolerance <= 1)) {
     return BadInput("batch_tolerance", "give a share from 0 to 1, such as 0.1 for 10%");
   }
-  return Validate(problem.space);
+  return absl::OkStatus();
 }
 
 // One search. The first pass finds each count's fastest layout, which tells how much more the view

@@ -15,11 +15,17 @@ PartCosts UnshardedCosts(const Pool& pool) {
   PartCosts parts;
   for (const int kind : model.layers) parts.layers.push_back(seconds(UnitOfKind(kind)));
   const Units units(model);
-  const Layout ends_alone = {.pp = 3, .chunk_layers = {0, model.layer_count(), 0}};
-  units.ForEachUse(ends_alone, 0, 0,
-                   [&](const Use& use) { parts.embedding += use.passes * seconds(use.unit); });
-  units.ForEachUse(ends_alone, 2, model.layer_count(),
-                   [&](const Use& use) { parts.head += use.passes * seconds(use.unit); });
+  const int layers = model.layer_count();
+  const Layout apart = {.pp = 4, .chunk_layers = {0, layers, 0, 0}, .mtp_chunk = 2};
+  const auto chunk_seconds = [&](int chunk, int first_layer) {
+    double sum = 0;
+    units.ForEachUse(apart, chunk, first_layer,
+                     [&](const Use& use) { sum += use.passes * seconds(use.unit); });
+    return sum;
+  };
+  parts.embedding = chunk_seconds(0, 0);
+  parts.mtp = chunk_seconds(2, layers);
+  parts.head = chunk_seconds(3, layers);
   return parts;
 }
 

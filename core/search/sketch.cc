@@ -11,7 +11,7 @@ namespace meshplan {
 namespace {
 
 // Both ends, and the first and last of those between them that hold the most layers. Ascending.
-std::vector<int> TellingRanks(const PipelineShape& shape, const Split& split) {
+std::vector<int> TellingRanks(const PipelineShape& shape, const ChunkLayers& split) {
   std::vector<int> ranks = {0, 0, 0, shape.pp - 1};
   int most_layers = -1;
   for (int rank = 1; rank < shape.pp - 1; ++rank) {
@@ -53,12 +53,12 @@ PipelineSketch::PipelineSketch(const Units& units, int pp, const PipelineChoice&
     double held = 0;
     double fill = 0;
     for (int chunk = 0; chunk < chunks; ++chunk) {
-      held += in_flight_[chunk] * (*split)[chunk];
-      fill += std::max(pp - 1 - chunk, 0) * (*split)[chunk];
+      held += in_flight_[chunk] * split->chunk_layers[chunk];
+      fill += std::max(pp - 1 - chunk, 0) * split->chunk_layers[chunk];
     }
     mean_.held_layers = std::min(mean_.held_layers, held / pp);
     mean_.fill_layers = std::min(mean_.fill_layers, fill / pp);
-    mean_.longest_chunk = std::max(mean_.longest_chunk, std::ranges::max(*split));
+    mean_.longest_chunk = std::max(mean_.longest_chunk, std::ranges::max(split->chunk_layers));
   }
   for (const int microbatches : in_flight_) mean_.held_chunks += 1.0 * microbatches / pp;
   mean_.deepest = std::ranges::max(in_flight_);
@@ -80,7 +80,7 @@ void PipelineSketch::AddChunk(const Layout& layout, int chunk, int first_layer,
 }
 
 SplitSketch PipelineSketch::SketchSplit(const Layout& layout) const {
-  const Split& split = layout.chunk_layers;
+  const ChunkLayers& split = layout.chunk_layers;
   std::vector<int> first_layers(split.size());
   std::exclusive_scan(split.begin(), split.end(), first_layers.begin(), 0);
 
@@ -111,7 +111,7 @@ const std::vector<SplitSketch>& PipelineSketch::Splits(const Layout& layout) con
   Layout sketched = {.pp = shape_.pp, .recompute = recompute, .offload = layout.offload};
   PoolSpace::Apply(choice_, sketched);
   for (const Split* split : choice_.splits) {
-    sketched.chunk_layers = *split;
+    split->ApplyTo(sketched);
     sketches.push_back(SketchSplit(sketched));
   }
   return sketches;

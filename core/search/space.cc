@@ -79,7 +79,7 @@ class PoolSpace::Lister {
 
   // Most meshes of most counts leave no whole DP or no whole micro-batches. Of those, the rules are
   // shown only the first, for the sake of their explanation.
-  Batches BatchesOf(const Sharding& sharding, int pp) const {
+  Batches BatchesOf(const Sharding& sharding, int pp) {
     const int wanted = space_.pool_.job.global_batch_size;
     const int64_t replica_gpus = int64_t{sharding.tp} * sharding.cp * pp;
     Batches batches;
@@ -87,7 +87,8 @@ class PoolSpace::Lister {
       batches = SuitableBatches(wanted, space_.batch_tolerance_,
                                 layout_.gpus / replica_gpus * sharding.micro_batch_size, pp);
     }
-    if (batches.empty() && !HasRefusalAt(RuleScope::kMesh)) batches.push_back(wanted);
+    divides_ = !batches.empty();
+    if (!divides_ && IsFurthest(RuleScope::kMesh)) batches.push_back(wanted);
     return batches;
   }
 
@@ -138,18 +139,19 @@ class PoolSpace::Lister {
     return false;
   }
 
-  bool HasRefusalAt(RuleScope scope) const {
-    return list_.refusal && list_.refusal->scope >= scope;
+  bool IsFurthest(RuleScope scope) const {
+    return !list_.refusal || list_.refusal->progress < std::pair(scope, divides_);
   }
 
   void Refuse(RuleScope scope) {
-    if (!HasRefusalAt(scope)) list_.refusal = {layout_, job_.global_batch_size, scope};
+    if (IsFurthest(scope)) list_.refusal = {layout_, job_.global_batch_size, {scope, divides_}};
   }
 
   const PoolSpace& space_;
   const std::vector<int> zero_stages_ = PinsOr(space_.space_.zero_stage, {0, 1, 2, 3});
   Job job_;  // with the current mesh's batch
   Layout layout_;
+  bool divides_ = false;  // the mesh leaves a whole DP and whole micro-batches
   std::vector<int> replicas_;
   const std::vector<PipelineChoice>* pipelines_ = nullptr;
   std::vector<int> legal_recomputes_;  // running totals
@@ -187,7 +189,7 @@ void PoolSpace::AddSharding(const Sharding& sharding) {
     }
   }
   if (!refused_sharding_) {
-    refused_sharding_ = {{sharding}, pool_.job.global_batch_size, RuleScope::kSharding};
+    refused_sharding_ = {{sharding}, pool_.job.global_batch_size, {RuleScope::kSharding, false}};
   }
 }
 
@@ -205,10 +207,10 @@ PipelineChoice PoolSpace::MakePipeline(Schedule schedule, int pp, int vpp) const
   Apply(pipeline, layout);
   int longest_chunk = 1;
   for (const Split& split : Splits(pp * vpp)) {
-    layout.chunk_layers = split;
+    split.ApplyTo(layout);
     if (!BrokenRule(RuleScope::kSplit, pool_.job, pool_.cluster, layout).empty()) continue;
     pipeline.splits.push_back(&split);
-    longest_chunk = std::max(longest_chunk, std::ranges::max(split));
+    longest_chunk = std::max(longest_chunk, std::ranges::max(split.chunk_layers));
   }
   pipeline.recomputes =
       std::min(recomputes_for_any_chunk_ + longest_chunk - 1, static_cast<int>(recomputes_.size()));
@@ -252,7 +254,8 @@ void PoolSpace::Apply(const PipelineChoice& pipeline, Layout& layout) {
 
 Layout PoolSpace::LayoutOf(int gpus, const Mesh& mesh, const Branch& branch) const {
   const PipelineChoice& pipeline = Pipelines(mesh.pp)[branch.pipeline];
-  Layout layout = {.gpus = gpus, .chunk_layers = *pipeline.splits[branch.split]};
+  Layout layout = {.gpus = gpus};
+  pipeline.splits[branch.split]->ApplyTo(layout);
   Apply(mesh, layout);
   Apply(pipeline, layout);
   layout.recompute = recomputes_[branch.recompute];

@@ -6,6 +6,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "core/layout/rules.h"
@@ -50,7 +51,8 @@ struct PipelineChoice {
 struct Refusal {
   Layout layout;
   int global_batch_size = 0;
-  RuleScope scope = RuleScope::kJob;  // of the rule that it breaks
+  // How far it came: the scope of the rule that it breaks, and whether GPUs and batch divide.
+  std::pair<RuleScope, bool> progress;
 };
 
 struct MeshList {
@@ -74,6 +76,10 @@ class PoolSpace {
   const Space& pins() const { return space_; }
   const std::vector<Sharding>& shardings() const { return shardings_; }
   const std::vector<Recompute>& recomputes() const { return recomputes_; }
+  // Whether all later forms only recompute more layers than this one.
+  bool StartsEverLongerBlocks(int recompute) const {
+    return recompute >= recomputes_for_any_chunk_;
+  }
   const std::vector<PipelineChoice>& Pipelines(int pp) const;
 
   // Why the first illegal sharding was left out.

@@ -11,14 +11,14 @@
 namespace meshplan {
 namespace {
 
-std::optional<Split> SplitWithEnds(int layers, int chunks, int first, int last) {
+std::optional<ChunkLayers> SplitWithEnds(int layers, int chunks, int first, int last) {
   const int middle_chunks = chunks - 2;
   const int middle_layers = layers - first - last;
   if (first < 0 || last < 0 || middle_layers < 0 ||
       middle_layers > middle_chunks * ChunkSize(layers, chunks)) {
     return std::nullopt;
   }
-  Split split = {first};
+  ChunkLayers split = {first};
   for (int i = 0; i < middle_chunks; ++i) split.push_back((middle_layers + i) / middle_chunks);
   split.push_back(last);
   return split;
@@ -53,14 +53,14 @@ double LeastLimit(const PartCosts& costs, int chunks, double total) {
   return enough;
 }
 
-Split BalanceFreely(const PartCosts& costs, int chunks) {
+ChunkLayers BalanceFreely(const PartCosts& costs, int chunks) {
   double remaining =
       std::accumulate(costs.layers.begin(), costs.layers.end(), costs.embedding + costs.head);
   const double limit = LeastLimit(costs, chunks, remaining);
   const std::vector<int> reach = Reach(costs, chunks, limit);
 
   // From the last chunk back, each takes what the earlier ones cannot, and then its fair share.
-  Split split(chunks);
+  ChunkLayers split(chunks);
   int unplaced = static_cast<int>(costs.layers.size());
   for (int chunk = chunks - 1; chunk >= 0; --chunk) {
     const double share = remaining / (chunk + 1);
@@ -88,9 +88,9 @@ std::vector<int> UsefulVpps(int layers, int pp) {
   return vpps;
 }
 
-Split CostBalancedSplit(const PartCosts& costs, int chunks) {
+ChunkLayers CostBalancedSplit(const PartCosts& costs, int chunks) {
   // Layers that are bound together are balanced as one.
-  PartCosts merged = {.embedding = costs.embedding, .head = costs.head};
+  PartCosts merged = {.embedding = costs.embedding, .head = costs.mtp + costs.head};
   std::vector<int> run_lengths;
   for (int layer = 0; layer < std::ssize(costs.layers); ++layer) {
     if (!std::ranges::binary_search(costs.bound_layers, layer)) {
@@ -100,7 +100,7 @@ Split CostBalancedSplit(const PartCosts& costs, int chunks) {
     merged.layers.back() += costs.layers[layer];
     ++run_lengths.back();
   }
-  Split split = BalanceFreely(merged, chunks);
+  ChunkLayers split = BalanceFreely(merged, chunks);
   auto run = run_lengths.begin();
   for (int& count : split) {
     const auto first = std::exchange(run, run + count);
@@ -111,11 +111,13 @@ Split CostBalancedSplit(const PartCosts& costs, int chunks) {
 
 std::vector<Split> CandidateSplits(const PartCosts& costs, int chunks) {
   const int layers = static_cast<int>(costs.layers.size());
-  if (chunks == 1) return {{layers}};
+  if (chunks == 1) return {{.chunk_layers = {layers}}};
 
   std::vector<Split> splits;
-  const auto add = [&](std::optional<Split> split) {
-    if (split && std::ranges::count(splits, *split) == 0) splits.push_back(*std::move(split));
+  const auto add = [&](std::optional<ChunkLayers> split) {
+    if (split && std::ranges::count(splits, *split, &Split::chunk_layers) == 0) {
+      splits.push_back({*std::move(split)});
+    }
   };
   const int size = ChunkSize(layers, chunks);
   for (int last = size; last >= size - 3; --last) {
@@ -123,6 +125,12 @@ std::vector<Split> CandidateSplits(const PartCosts& costs, int chunks) {
     add(SplitWithEnds(layers, chunks, size - 1, last));
   }
   add(CostBalancedSplit(costs, chunks));
+  if (costs.mtp > 0 && chunks > 2) {
+    PartCosts headless = costs;
+    headless.head = 0;
+    splits.push_back({CostBalancedSplit(headless, chunks - 1), chunks - 2});
+    splits.back().chunk_layers.push_back(0);
+  }
   return splits;
 }
 

@@ -2,16 +2,31 @@
 
 #include <vector>
 
+#include "core/layout/layout.h"
+
 namespace meshplan {
 
 // Decoder layers of each chunk.
-using Split = std::vector<int>;
+using ChunkLayers = std::vector<int>;
+
+struct Split {
+  ChunkLayers chunk_layers;
+  int mtp_chunk = -1;  // -1: the last
+
+  void ApplyTo(Layout& layout) const {
+    layout.chunk_layers = chunk_layers;
+    layout.mtp_chunk = mtp_chunk;
+  }
+
+  bool operator==(const Split&) const = default;
+};
 
 // What the parts of a model cost, in any one unit.
 struct PartCosts {
   double embedding = 0;
   std::vector<double> layers;
-  double head = 0;  // MTP layers, logits and loss
+  double mtp = 0;
+  double head = 0;  // logits and loss
   // Layers that must share a chunk with the one before them, ascending.
   std::vector<int> bound_layers;
 };
@@ -23,11 +38,11 @@ int ChunkSize(int layers, int chunks);
 std::vector<int> UsefulVpps(int layers, int pp);
 
 // The split whose costliest chunk is cheapest, of those that part no bound layers.
-Split CostBalancedSplit(const PartCosts& costs, int chunks);
+ChunkLayers CostBalancedSplit(const PartCosts& costs, int chunks);
 
 // The splits worth trying, without repeats. For chunk size c, the first chunk holds c or c - 1
-// layers, the last c to c - 3, and the rest are even with the extras late; the cost-balanced split
-// comes last.
+// layers, the last c to c - 3, and the rest are even with the extras late. Then come the
+// cost-balanced split and, with MTP layers, the one that leaves the last chunk to the head alone.
 std::vector<Split> CandidateSplits(const PartCosts& costs, int chunks);
 
 }  // namespace meshplan

@@ -13,6 +13,8 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 constexpr int kMostFrontRows = 7;
 // Two rows of one count are worth showing if their memory differs by this share.
 constexpr double kNotableSaving = 0.05;
+// On one mesh they differ only in detail, such as one more recomputed layer, so it takes more.
+constexpr double kSameMeshFactor = 3;
 
 // Lower is better.
 double Score(Objective objective, const Row& row) {
@@ -71,7 +73,8 @@ std::vector<Row> Thinned(std::span<const Row> front) {
   for (double saving = kNotableSaving;; saving *= 1.5) {
     const auto close_in_memory = [saving](const Candidate& a, const Candidate& b) {
       const auto [less, more] = std::minmax(a.point.bytes, b.point.bytes);
-      return static_cast<double>(less) > (1 - saving) * static_cast<double>(more);
+      const double notable = a.mesh == b.mesh ? kSameMeshFactor * saving : saving;
+      return static_cast<double>(less) > (1 - notable) * static_cast<double>(more);
     };
     std::vector<Row> rows;
     TakeUnlike(front, close_in_memory, rows);

@@ -174,7 +174,12 @@ TEST(Search, BadPinsNameTheirFieldOrTheRuleInTheWay) {
   EXPECT_EQ(FieldOf(error({.offload = {{.optimizer_fraction = NAN}}})),
             "space.offload.optimizer_fraction");
   EXPECT_THAT(error({.tp = {3}}).message(), HasSubstr("heads"));
+  EXPECT_THAT(error({.shard_replicas = {1, 2}, .offload = std::vector<Offload>(64)}).message(),
+              HasSubstr("512 combinations"));
   EXPECT_THAT(error({.pp = {2}, .zero_stage = {3}}).message(), HasSubstr("FSDP"));
+  // TP 1 fails sooner, on the batch, but that is not what rules out every layout.
+  EXPECT_THAT(error({.pp = {2}, .micro_batch_size = {8}, .zero_stage = {3}}).message(),
+              HasSubstr("FSDP"));
 }
 
 TEST(Fixes, AreSmallLegalChangesThatFitFastestFirst) {
