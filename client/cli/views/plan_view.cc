@@ -95,8 +95,8 @@ Lines JobView(const v1::Resolved& resolved, absl::string_view gpus, const ViewOp
   Lines assumed;
   for (const v1::Assumption& assumption : resolved.assumptions()) {
     // Without a flag, "job.precision.dtype" is "dtype".
-    const std::string name = FlagFor(options.syntax, assumption.field());
-    assumed.push_back(Line(name.substr(name.rfind('.') + 1), Style::kCyan) + " " +
+    const std::string flag = FlagFor(options.syntax, assumption.field());
+    assumed.push_back(Line(flag.substr(flag.rfind('.') + 1), Style::kCyan) + " " +
                       assumption.value());
   }
   Append(lines, Facts("Assumed", assumed));
