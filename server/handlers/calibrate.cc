@@ -79,7 +79,7 @@ absl::StatusOr<v1::CalibrateResponse> Handle(const v1::CalibrateRequest& request
   v1::CalibrateResponse response;
   response.set_cluster_file(AsUtf8(WriteClusterFile(result.cluster)));
   Write(result.cluster, *response.mutable_cluster());
-  for (const FitError& error : result.errors) Copy(*response.add_errors(), error);
+  for (const FitError& error : result.errors) Copy(*response.add_fit_errors(), error);
   for (const ConstantChange& change : result.changes) Copy(*response.add_changes(), change);
   for (const FileReport& file : result.files) Copy(*response.add_files(), file);
   Write(result.warnings, *response.mutable_warnings());

@@ -149,7 +149,8 @@ def test_the_trace_holds_every_pass_without_overlap(remote):
 
 
 def test_calibration_to_a_slow_network_slows_the_plan(remote):
-    error = remote.json("calibrate all_reduce.txt --cluster dgx-h100 -o slow.yaml")["errors"][0]
+    reply = remote.json("calibrate all_reduce.txt --cluster dgx-h100 -o slow.yaml")
+    (error,) = reply["fit_errors"]
     assert error["after"] < error["before"] / 2
 
     def step(cluster):

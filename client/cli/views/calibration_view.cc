@@ -34,7 +34,7 @@ Lines CalibrationView(const v1::CalibrateResponse& response) {
     }
   }
   Table errors{{{"Quantity", Align::kLeft}, {"Measurements"}, {"Before"}, {"After"}}};
-  for (const v1::FitError& error : response.errors()) {
+  for (const v1::FitError& error : response.fit_errors()) {
     errors.rows.push_back({Spaced(error.quantity()), absl::StrCat(error.measurements()),
                            ShowPercent(error.before()), Bold(ShowPercent(error.after()))});
   }
