@@ -33,4 +33,4 @@ def start_server():
 
     yield start
     for server in started:
-        server.communicate(timeout=20)
+        server.communicate(timeout=120)

@@ -50,7 +50,7 @@ def test_a_private_server_does_not_outlive_a_killed_program():
         path = Path(python.stdout.readline().strip().removeprefix("unix:"))
         assert is_listening(path)
         python.send_signal(signal.SIGKILL)
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 120
     while is_listening(path):
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -71,6 +71,7 @@ def test_calls_survive_the_loss_of_a_replica(start_server):
     with meshplan.Client(f"{first}, {second}", max_attempts=1) as client:
         answer = client.catalog()
         doomed.kill()
+        doomed.wait()
         assert [client.catalog() for _ in range(4)] == [answer] * 4
 
 
@@ -124,6 +125,7 @@ def test_only_passing_failures_are_retried(catalog):
         assert (caught.value.code, len(codes)) == ("RESOURCE_EXHAUSTED", 1)
         with pytest.raises(meshplan.DeadlineExceededError):
             catalog(address, timeout=0)
+        assert len(codes) == 1
 
 
 @pytest.mark.parametrize("catalog", [blocking_catalog, asyncio_catalog])

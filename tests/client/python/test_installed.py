@@ -7,9 +7,12 @@ import shutil
 import subprocess
 import sys
 
+import grpc
 import meshplan
 import pytest
 from conftest import BUILD, ROOT
+from google.protobuf import json_format
+from meshplan.v1 import search_pb2
 
 EXAMPLES = ROOT / "client" / "examples"
 
@@ -50,6 +53,16 @@ def test_a_wheel_built_from_a_git_url_runs_the_example(tmp_path, best_step_secon
 def test_the_cpp_example(start_server, best_step_seconds):
     output = run(BUILD / "tests" / "search_example", start_server()[0])
     assert float(re.search(r": (\S+) s", output)[1]) == pytest.approx(best_step_seconds, rel=1e-5)
+
+
+def test_the_grpcurl_examples_request(start_server, best_step_seconds):
+    """Debian has no grpcurl, so the script's method and body are also sent without it."""
+    call = r" (meshplan\S+) <<'END'\n(.*)^END"
+    method, body = re.search(call, (EXAMPLES / "search.sh").read_text(), re.S | re.M).groups()
+    request = json_format.Parse(body, search_pb2.SearchRequest()).SerializeToString()
+    with grpc.insecure_channel(start_server()[0], [("grpc.enable_http_proxy", 0)]) as channel:
+        reply = search_pb2.SearchResponse.FromString(channel.unary_unary(f"/{method}")(request))
+    assert reply.plans[0].time.step_seconds == best_step_seconds
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="grpcurl is not installed")

@@ -56,6 +56,37 @@ def test_options_reach_their_fields():
     assert "--fp8-recipe delayed" in " ".join(found.best.launch.args)
 
 
+@pytest.mark.parametrize("form", ["none", "full", "uniform:2", "block:3", "layernorm+mlp"])
+def test_a_rows_recompute_reads_back(form):
+    assert meshplan.estimate("llama3-8b", **JOB, recompute=form).row()["recompute"] == form
+    found = meshplan.search("llama3-8b", **JOB, recompute=[form], schedule="1f1b")
+    assert {row["recompute"] for row in found.rows()} == {form}
+
+
+def test_the_network_is_adjusted_on_a_cluster_or_on_every_pool():
+    slow = {"node_network_gbps": 100, "transport": "tcp"}
+    one = meshplan.search("llama3-8b", **JOB, **slow)
+    pooled = meshplan.search("llama3-8b", pools={"dgx-h100": ":16"}, **slow)
+    assert one.response.resolved.clusters == pooled.response.resolved.clusters
+    assert one.response.resolved.clusters[0].tiers[-1].gpu_bytes_per_second == 100e9 / 8 / 8
+    assert sorted(plan.layout.gpus for plan in pooled) == [8, 16]
+
+
+def test_assumed_values_are_shown():
+    found = meshplan.search("llama3-8b", gpus=8)
+    assert found.assumptions["job.seq_length"] == "4096"
+    assert "seq_length=4096" in str(found)
+
+
+def test_a_fix_is_a_plan_that_exports():
+    over = meshplan.estimate("llama3-70b", gpus=64, tp=4, pp=2, seq_length=8192, suggest_fixes=True)
+    assert not over.fits
+    fixed = over.fixes[0].plan
+    assert fixed.fits
+    again = meshplan.estimate(script=meshplan.export(fixed, "slurm").text)
+    assert again.memory.required_bytes == fixed.memory.required_bytes
+
+
 def test_a_model_comes_in_any_form(tmp_path, monkeypatch):
     path = tmp_path / "config.json"
     path.write_text(json.dumps(CONFIG), encoding="utf-16")
@@ -110,6 +141,7 @@ def test_nothing_fits_is_an_empty_result():
         ({"tokens": "1e999"}, "tokens"),
         ({"tp": 1.5}, "space.tp"),
         ({"view": "best"}, "view"),
+        ({"recompute": "blocks:2"}, "space.recompute.modules"),
         ({"precision": {"dtipe": "bf16"}}, "job.precision.dtipe"),
         ({"seq_length": -1}, "job.seq_length"),
     ],

@@ -30,7 +30,7 @@ from meshplan._errors import (
     NotSupportedError,
     UnavailableError,
 )
-from meshplan._results import Estimate, ExportedFile, Plan, SearchResult
+from meshplan._results import Estimate, ExportedFile, Fix, Plan, SearchResult
 
 __all__ = [
     "AuthenticationError",
@@ -39,6 +39,7 @@ __all__ = [
     "DeadlineExceededError",
     "Estimate",
     "ExportedFile",
+    "Fix",
     "MeshplanError",
     "NotSupportedError",
     "NothingFitsError",

@@ -35,6 +35,8 @@ class JobOptions(TypedDict, total=False):
     script: ScriptLike
     variables: Mapping[str, object]
     saved_plan: FilePath
+    node_network_gbps: float
+    transport: Literal["rdma", "tcp"]
     hbm: str
     hbm_bytes: int
     lenient: bool
@@ -64,7 +66,8 @@ class EstimateOptions(JobOptions, total=False):
     etp: int
     micro_batch_size: int
     zero_stage: int
-    recompute: Fields
+    recompute: str | Fields
+    offload: Fields
     chunk_layers: Sequence[int]
     layout: Fields
     explain: bool
@@ -81,7 +84,9 @@ class SearchOptions(JobOptions, total=False):
     etp: Choices
     micro_batch_size: Choices
     zero_stage: Choices
-    recompute: Fields | Sequence[Fields]
+    recompute: str | Fields | Sequence[str | Fields]
+    try_offload: bool
+    try_hybrid_sharding: bool
     space: Fields
     pools: Mapping[str, GpusLike]
     view: Literal["shortlist", "front", "per-count"]
@@ -104,6 +109,8 @@ def _pools(pools: Mapping[str, GpusLike]) -> list[Fields]:
 _CONVERSIONS: dict[str, tuple[str, Callable[[Any], object]]] = {
     "model": ("model", _inputs.model),
     "cluster": ("cluster", _inputs.cluster),
+    "node_network_gbps": ("cluster", lambda rate: {"node_network_gbps": rate}),
+    "transport": ("cluster", lambda name: {"transport": name}),
     "script": ("script", _inputs.script),
     "variables": ("script", lambda given: {"variables": {k: str(v) for k, v in given.items()}}),
     "saved_plan": ("saved_plan", lambda path: _inputs.read_file(path, "saved_plan")),
@@ -133,7 +140,8 @@ def _fill_request(request: Message, sections: Sequence[str], options: Mapping[st
             field, convert = _CONVERSIONS[name]
             fill(request, field, convert(value))
         elif homes[name]:
-            fill(request, homes[name], {name: value})
+            given = _inputs.recompute(value) if name == "recompute" else value
+            fill(request, homes[name], {name: given})
         else:
             fill(request, name, value)
 
@@ -161,6 +169,10 @@ def search(
     counts = None if gpus is None else _inputs.gpu_counts(gpus)
     given = {"model": model, "cluster": cluster, "gpus": counts, **options}
     _fill_request(request, ("space", "job", "run"), given)
+    if request.pools and request.cluster.WhichOneof("source") is None:
+        for pool in request.pools:  # `transport` and its like adjust every pool
+            pool.cluster.MergeFrom(request.cluster)
+        request.ClearField("cluster")
     return Call("Search", request, search_pb2.SearchResponse, lambda r: SearchResult(request, r))
 
 

@@ -83,7 +83,7 @@ class Client:
             method = self._channel(attempts.address).unary_unary(call.path)
             try:
                 reply = method(
-                    request, timeout=attempts.seconds_left, metadata=self._connection.metadata
+                    request, timeout=attempts.timeout(), metadata=self._connection.metadata
                 )
             except grpc.RpcError as error:
                 time.sleep(attempts.pause_after(error))

@@ -9,7 +9,7 @@ from typing import Any, TypedDict, Unpack
 
 import grpc
 
-from meshplan._errors import bad_input, from_rpc_error
+from meshplan._errors import DeadlineExceededError, bad_input, from_rpc_error
 from meshplan._inputs import FilePath, did_you_mean, read_file
 from meshplan._server import PrivateServer
 
@@ -99,10 +99,16 @@ class Attempts:
     def address(self) -> str:
         return self._replicas[self._failures % len(self._replicas)]
 
-    @property
-    def seconds_left(self) -> float | None:
+    def timeout(self) -> float | None:
+        """For the next attempt. Raises if no time is left, as gRPC might still send the call."""
+        left = self._seconds_left()
+        if left is not None and left <= 0:
+            raise DeadlineExceededError(f"the timeout of {self._connection.timeout} s has passed")
+        return left
+
+    def _seconds_left(self) -> float | None:
         timeout = self._connection.timeout
-        return None if timeout is None else max(0.0, self._start + timeout - time.monotonic())
+        return None if timeout is None else self._start + timeout - time.monotonic()
 
     def pause_after(self, error: grpc.RpcError) -> float:
         """The seconds to wait before the next attempt. Raises the error if there is none."""
@@ -110,7 +116,7 @@ class Attempts:
         rounds, within_round = divmod(self._failures, len(self._replicas))
         longest = min(_FIRST_PAUSE_SECONDS * 2 ** min(rounds, 16) / 2, _LONGEST_PAUSE_SECONDS)
         pause = 0.0 if within_round else longest * random.uniform(0.75, 1.25)
-        left = self.seconds_left
+        left = self._seconds_left()
         if (
             error.code() not in _PASSING_FAILURES
             or rounds >= self._connection.max_attempts

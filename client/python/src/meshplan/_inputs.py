@@ -94,11 +94,23 @@ def gpu_counts(counts: GpusLike) -> object:
         return counts
     if not isinstance(counts, str):
         return {"counts": counts}
-    if ends := re.fullmatch(r"\s*(\d+)\s*:\s*(\d+)\s*", counts):
-        return {"min": int(ends[1]), "max": int(ends[2])}
+    if ends := re.fullmatch(r"\s*(\d+)?\s*:\s*(\d+)\s*", counts):
+        return {"min": ends[1] and int(ends[1]), "max": int(ends[2])}
     if re.fullmatch(r"\s*\d+\s*(,\s*\d+\s*)*", counts):
         return {"counts": [int(count) for count in counts.split(",")]}
     raise bad_input("gpus", f"{counts!r} is no count, list of counts or range such as '8:64'")
+
+
+def recompute(form: object) -> object:
+    """Reads the forms that rows and tables show, such as "block:2" or "layernorm+mlp"."""
+    if isinstance(form, list | tuple):
+        return [recompute(choice) for choice in form]
+    if not isinstance(form, str):
+        return form
+    whole = re.fullmatch(r"(none|selective|full|uniform|block)(?::(\d+))?", form.strip().lower())
+    if not whole:
+        return {"method": "selective", "modules": [name.strip() for name in form.split("+")]}
+    return {"method": whole[1].replace("full", "uniform"), "layers": whole[2] and int(whole[2])}
 
 
 def _scaled(text: str, units: Mapping[str, int], field: str, example: str) -> float:
@@ -170,7 +182,7 @@ def _scalar(field: Any, value: Any) -> Any:
     unspecified, *choices = field.enum_type.values
     prefix = unspecified.name.removesuffix("UNSPECIFIED")
     numbers = {choice.name.removeprefix(prefix).lower(): choice.number for choice in choices}
-    name = value.removeprefix(prefix).lower().replace("-", "_")
+    name = value.removeprefix(prefix).lower().replace("-", "_").replace("1f1b", "one_f_one_b")
     if name not in numbers:
         raise ValueError(f"{value!r} is not one of {', '.join(numbers)}")
     return numbers[name]

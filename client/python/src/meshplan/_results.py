@@ -4,7 +4,8 @@ import html
 import os
 import secrets
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, overload
 
@@ -31,13 +32,17 @@ _COLUMNS = (
 
 
 def _recompute_text(recompute: layout_pb2.Recompute) -> str:
+    """As the `recompute` option and the command line read it."""
+
     def short(name: str) -> str:
         return name.split("_", 2)[2].lower()
 
     if recompute.modules:
-        return ",".join(short(layout_pb2.RecomputeModule.Name(m)) for m in recompute.modules)
+        return "+".join(short(layout_pb2.RecomputeModule.Name(m)) for m in recompute.modules)
     method = short(layout_pb2.RecomputeMethod.Name(recompute.method))
-    return f"{method}:{recompute.layers}" if recompute.layers else method
+    if method == "uniform" and recompute.layers <= 1:
+        return "full"
+    return f"{method}:{recompute.layers}" if method in ("uniform", "block") else method
 
 
 class Plan:
@@ -78,6 +83,7 @@ class Plan:
             "cluster": self.message.cluster,
             **{size: getattr(self.layout, size) for size in _SIZES},
             "recompute": _recompute_text(self.layout.recompute),
+            "chunk_layers": " ".join(map(str, self.layout.chunk_layers)),
             "global_batch_size": self.message.global_batch_size,
             "fits": self.fits,
             "pareto_rank": self.message.pareto_rank,
@@ -87,8 +93,8 @@ class Plan:
             "bottleneck": self.time.bottleneck,
         }
         if self.message.HasField("run"):
-            cost = self.run.cost if self.run.HasField("cost") else None
-            row |= {"days": self.run.days, "gpu_hours": self.run.gpu_hours, "cost": cost}
+            row |= {name: getattr(self.run, name) for name in ("days", "gpu_hours", "goodput")}
+            row["cost"] = self.run.cost if self.run.HasField("cost") else None
         return row
 
     def __repr__(self) -> str:
@@ -101,8 +107,27 @@ class Plan:
         )
 
 
+@dataclass(frozen=True)
+class Fix:
+    """A change that makes a layout fit. `slowdown` is the share that it adds to a token's time."""
+
+    change: str
+    plan: Plan
+    slowdown: float
+
+
+def _fixes(
+    messages: Iterable[estimate_pb2.Fix], asked: _Request, resolved: estimate_pb2.Resolved
+) -> list[Fix]:
+    return [Fix(fix.change, Plan(fix.plan, asked, resolved), fix.slowdown) for fix in messages]
+
+
+def _assumptions(resolved: estimate_pb2.Resolved) -> dict[str, str]:
+    return {assumption.field: assumption.value for assumption in resolved.assumptions}
+
+
 class Estimate(Plan):
-    """An estimated plan, with `warnings`, any `fixes` that were asked for, and the `response`."""
+    """A plan with `warnings`, `assumptions`, the `response`, and `fixes` if they were asked for."""
 
     def __init__(
         self, asked: estimate_pb2.EstimateRequest, response: estimate_pb2.EstimateResponse
@@ -110,14 +135,16 @@ class Estimate(Plan):
         super().__init__(response.plan, asked, response.resolved)
         self.response = response
         self.warnings = list(response.warnings)
-        self.fixes = list(response.fixes)
+        self.assumptions = _assumptions(response.resolved)
+        self.fixes = _fixes(response.fixes, asked, response.resolved)
 
 
 class SearchResult(Sequence[Plan]):
     """The plans of a search, best first. Empty if nothing fits.
 
     `current` is the script's own layout, `goal_plan` the one that meets the goal on the fewest
-    GPUs, and `nearest_miss` the closest when nothing fits. Each may be None.
+    GPUs, and `nearest_miss` the closest when nothing fits. Each may be None. `fixes` are the
+    changes, outside the space searched, that would make the nearest miss fit.
     """
 
     def __init__(
@@ -129,6 +156,8 @@ class SearchResult(Sequence[Plan]):
         self.response = response
         self.complete = response.complete
         self.warnings = list(response.warnings)
+        self.assumptions = _assumptions(response.resolved)
+        self.fixes = _fixes(response.nearest_miss.fixes, asked, response.resolved)
         self.current = wrap(response.current)
         self.goal_plan = wrap(response.goal_plan)
         self.nearest_miss = wrap(response.nearest_miss.plan)
@@ -164,7 +193,7 @@ class SearchResult(Sequence[Plan]):
         text = f"Nothing fits: the nearest needs {miss.excess_bytes / _GIB:.1f} GiB more a GPU."
         if miss.HasField("with_more_gpus"):
             text += f" {miss.with_more_gpus.layout.gpus} GPUs would do."
-        return text
+        return " ".join([text, *(f"This would fit: {fix.change}." for fix in self.fixes)])
 
     def _table(self) -> list[list[str]]:
         columns = _COLUMNS
@@ -174,7 +203,9 @@ class SearchResult(Sequence[Plan]):
         return [[heading for _, heading, _ in columns], *cells] if cells else []
 
     def _notes(self) -> list[str]:
-        notes = [f"Warning: {warning.message}" for warning in self.warnings]
+        assumed = [f"{key.split('.')[-1]}={value}" for key, value in self.assumptions.items()]
+        notes = [f"Assumed: {', '.join(assumed)}"] if assumed else []
+        notes += [f"Warning: {warning.message}" for warning in self.warnings]
         if not self._plans:
             return [self._why_empty(), *notes]
         return notes if self.complete else ["The search was stopped early.", *notes]

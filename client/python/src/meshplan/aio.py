@@ -41,7 +41,7 @@ class _Channels:
             method = self._open[address].unary_unary(call.path)
             try:
                 reply = await method(
-                    request, timeout=attempts.seconds_left, metadata=self._connection.metadata
+                    request, timeout=attempts.timeout(), metadata=self._connection.metadata
                 )
             except grpc.RpcError as error:
                 await asyncio.sleep(attempts.pause_after(error))
