@@ -76,6 +76,8 @@ def test_assumed_values_are_shown():
     found = meshplan.search("llama3-8b", gpus=8)
     assert found.assumptions["job.seq_length"] == "4096"
     assert "seq_length=4096" in str(found)
+    assert "dropless" not in str(found)
+    assert "dropless" in str(meshplan.search("mixtral-8x7b", gpus=32))
 
 
 def test_a_fix_is_a_plan_that_exports():
@@ -143,6 +145,7 @@ def test_nothing_fits_is_an_empty_result():
         ({"view": "best"}, "view"),
         ({"recompute": "blocks:2"}, "space.recompute.modules"),
         ({"precision": {"dtipe": "bf16"}}, "job.precision.dtipe"),
+        ({"optimizer": "muon"}, "job.optimizer"),
         ({"seq_length": -1}, "job.seq_length"),
     ],
 )
@@ -156,6 +159,8 @@ def test_errors_carry_the_field(options, field):
 def test_a_misspelt_option_is_not_ignored():
     with pytest.raises(TypeError, match="did you mean 'seq_length'"):
         meshplan.search("llama3-8b", gpus=8, seq_len=8192)
+    with pytest.raises(TypeError, match="write precision={'quantization'"):
+        meshplan.search("llama3-8b", gpus=8, quantization="fp8-delayed")
     with pytest.raises(TypeError, match="did you mean 'tls_ca'"):
         meshplan.Client(tls_cas="ca.pem")
 

@@ -10,7 +10,7 @@ from meshplan import _inputs
 from meshplan._errors import MeshplanError, from_status
 from meshplan._inputs import ClusterLike, FilePath, GpusLike, ModelLike, ScriptLike, fill
 from meshplan._results import Estimate, ExportedFile, Plan, SearchResult
-from meshplan.v1 import calibration_pb2, estimate_pb2, export_pb2, planner_pb2, search_pb2
+from meshplan.v1 import calibration_pb2, estimate_pb2, export_pb2, job_pb2, planner_pb2, search_pb2
 
 Result = TypeVar("Result")
 Fields = Message | Mapping[str, Any]
@@ -122,6 +122,13 @@ _CONVERSIONS: dict[str, tuple[str, Callable[[Any], object]]] = {
 }
 
 
+def _hint(name: str, known: Iterable[str]) -> str:
+    for part in job_pb2.Job.DESCRIPTOR.fields:
+        if part.message_type and name in part.message_type.fields_by_name:
+            return f"; write {part.name}={{{name!r}: ...}}"
+    return _inputs.did_you_mean(name, known)
+
+
 def _fill_request(request: Message, sections: Sequence[str], options: Mapping[str, Any]) -> None:
     """Sets each option in the request itself, or else in the first section that has the field."""
     homes = {
@@ -132,7 +139,7 @@ def _fill_request(request: Message, sections: Sequence[str], options: Mapping[st
     # Whole sections go first, so that single options override what they hold.
     for name, value in sorted(options.items(), key=lambda option: option[0] not in sections):
         if name not in homes and name not in _CONVERSIONS:
-            hint = _inputs.did_you_mean(name, [*homes, *_CONVERSIONS])
+            hint = _hint(name, [*homes, *_CONVERSIONS])
             raise TypeError(f"unexpected option {name!r}{hint}")
         if value is None:
             continue
@@ -221,6 +228,10 @@ def export(
     **options: Unpack[ExportOptions],
 ) -> Call[ExportedFile]:
     """Turns a plan into a file that launches or records it."""
+    if not isinstance(plan, Plan):
+        raise TypeError(
+            f"export takes one Plan, such as a search's `best`, not {type(plan).__name__}"
+        )
     request = export_pb2.ExportRequest(estimate=plan.request)
     for name, value in {"format": format, **options}.items():
         fill(request, name, value)

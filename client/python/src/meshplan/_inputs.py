@@ -172,8 +172,11 @@ def _merge(message: Message, value: Any, path: str) -> None:
     if isinstance(value, Mapping):
         for name, item in value.items():
             fill(message, name, item, f"{path}.")
-    else:
+    elif isinstance(value, type(message)):
         message.MergeFrom(value)
+    else:
+        names = ", ".join(message.DESCRIPTOR.fields_by_name)
+        raise bad_input(path, f"takes a dict with some of {names}, and not {value!r}")
 
 
 def _scalar(field: Any, value: Any) -> Any:

@@ -18,6 +18,7 @@ _Request = estimate_pb2.EstimateRequest | search_pb2.SearchRequest
 
 _GIB = 2**30
 _SIZES = ("gpus", "tp", "cp", "ep", "etp", "pp", "vpp", "dp", "micro_batch_size", "zero_stage")
+_RARE_SIZES = ("cp", "ep", "etp", "vpp")  # left out of a table where they are all 1
 _TIMES = ("step_seconds", "step_seconds_low", "step_seconds_high", "tokens_per_second", "mfu")
 # Of the printed table: each column's key in a row, its heading and its format.
 _COLUMNS = (
@@ -126,6 +127,12 @@ def _assumptions(resolved: estimate_pb2.Resolved) -> dict[str, str]:
     return {assumption.field: assumption.value for assumption in resolved.assumptions}
 
 
+def _is_dropless(resolved: estimate_pb2.Resolved) -> bool:
+    routing = resolved.job.routing
+    has_experts = any(run.HasField("moe") for run in resolved.model.layers)
+    return has_experts and not (routing.force_balanced or routing.capacity_factor)
+
+
 class Estimate(Plan):
     """A plan with `warnings`, `assumptions`, the `response`, and `fixes` if they were asked for."""
 
@@ -196,15 +203,19 @@ class SearchResult(Sequence[Plan]):
         return " ".join([text, *(f"This would fit: {fix.change}." for fix in self.fixes)])
 
     def _table(self) -> list[list[str]]:
-        columns = _COLUMNS
+        rows = self.rows()
+        unused = {size for size in _RARE_SIZES if all(row[size] == 1 for row in rows)}
+        columns = [column for column in _COLUMNS if column[0] not in unused]
         if len(self.response.resolved.clusters) > 1:
-            columns = (("cluster", "cluster", ""), *columns)
-        cells = [[format(row[key], spec) for key, _, spec in columns] for row in self.rows()]
+            columns.insert(0, ("cluster", "cluster", ""))
+        cells = [[format(row[key], spec) for key, _, spec in columns] for row in rows]
         return [[heading for _, heading, _ in columns], *cells] if cells else []
 
     def _notes(self) -> list[str]:
         assumed = [f"{key.split('.')[-1]}={value}" for key, value in self.assumptions.items()]
         notes = [f"Assumed: {', '.join(assumed)}"] if assumed else []
+        if _is_dropless(self.response.resolved):
+            notes.append("Routing is dropless, and the router is taken to be trained.")
         notes += [f"Warning: {warning.message}" for warning in self.warnings]
         if not self._plans:
             return [self._why_empty(), *notes]
