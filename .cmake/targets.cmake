@@ -22,6 +22,13 @@ function(meshplan_library name)
   meshplan_compile_options(meshplan_${name})
 endfunction()
 
+# For the search's inner loops: one unity batch, so that calls between files inline, and arithmetic
+# that need not trap or set errno, so that it vectorises. Neither changes a figure.
+function(meshplan_hot_code target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math)
+endfunction()
+
 # meshplan_test(NAME lib...) makes the GoogleTest binary NAME_test of this folder.
 function(meshplan_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)

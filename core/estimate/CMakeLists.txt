@@ -1,1 +1,2 @@
 meshplan_library(estimate PUBLIC meshplan_ops)
+meshplan_hot_code(meshplan_estimate)

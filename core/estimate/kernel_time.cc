@@ -67,7 +67,8 @@ double KernelTimer::ProductSeconds(const Gemm& gemm, double rows, double inner, 
   const double waves = area / (kTileRows * kTileColumns * cluster_.device.sm_count);
   const double idle = (std::ceil(waves) / waves + 1) / 2;
   // Rows that are not a multiple of 16 bytes rule out the fast kernels.
-  const bool aligned = std::fmod(gemm.inner, 8) == 0 && std::fmod(gemm.columns, 8) == 0;
+  const bool aligned =
+      RoundedUp(gemm.inner, 8) == gemm.inner && RoundedUp(gemm.columns, 8) == gemm.columns;
   const double flops = 2 * area * depth * std::min(idle, 4.0) * (aligned ? 1 : 2);
   const double compute = flops / (gemm.quantized ? quantized_flops_ : gemm_flops_);
 

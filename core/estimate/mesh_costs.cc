@@ -12,15 +12,15 @@ MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout, int microbat
     : sharding_(sharding),
       state_(sharding.job(), sharding.cluster(), layout),
       overhead_(OverheadOf(sharding.job(), sharding.cluster(), layout)),
-      zero_stage_(layout.zero_stage) {
+      zero_stage_(layout.zero_stage),
+      overlap_price_(sharding.cluster().constants.overlap_price) {
   const Job& job = sharding.job();
   const Cluster& cluster = sharding.cluster();
   const double tensor_bytes = 1.0 * job.seq_length / layout.cp * layout.micro_batch_size *
                               job.model.hidden_size * BytesOf(job.precision.dtype);
   message_bytes_ = layout.sequence_parallel ? tensor_bytes / layout.tp : tensor_bytes;
   fixed_seconds_ = cluster.constants.step_overhead_seconds;
-  // A synchronous step runs at the pace of its slowest GPU.
-  straggler_factor_ = 1 + cluster.constants.speed_spread * ExpectedMaximum(layout.gpus);
+  straggler_factor_ = StragglerFactor(cluster.constants, layout.gpus);
   if (state_.reshards()) {
     // One layer runs while the next is fetched. A vocabulary matrix belongs to no layer, and stays.
     for (size_t kind = 0; kind < job.model.kinds.size(); ++kind) {
@@ -30,6 +30,7 @@ MeshCosts::MeshCosts(ShardingCosts& sharding, const Layout& layout, int microbat
     gathered_bytes_ += state_.GatheredWeightBytes(sharding.Blocks(kEmbeddingTableUnit).parameters);
   }
   if (layout.pp == 1) return;
+  pass_seconds_ = cluster.constants.pipeline_pass_seconds;
 
   // Each deferred weight gradient holds on to the output layer's input and the logits' gradient.
   const double vocabulary = 1.0 * PaddedVocabSize(job, layout.tp) / layout.tp;
@@ -88,30 +89,11 @@ Load MeshCosts::LoadOf(int unit, const Variant& variant) const {
   // A vocabulary matrix has no kernels of its own, so nothing is taken to hide its traffic.
   const double gather = zero_stage_ == 3 ? std::exchange(load.step.gather_seconds, 0) : 0;
   const double reduce = std::exchange(load.step.reduce_seconds, 0);
-  const double price = sharding_.cluster().constants.overlap_price;
-  load.time.forward_seconds += ExposedSeconds(gather, cost.time.forward_seconds, price);
-  load.time.backward_seconds += ExposedSeconds(gather + reduce, cost.time.backward_seconds, price);
+  load.time.forward_seconds += ExposedSeconds(gather, cost.time.forward_seconds, overlap_price_);
+  load.time.backward_seconds +=
+      ExposedSeconds(gather + reduce, cost.time.backward_seconds, overlap_price_);
 
   return load;
-}
-
-double MeshCosts::SendPassSeconds(const Overlap& overlap) const {
-  if (send_seconds_ == 0) return 0;
-  const Constants& constants = sharding_.cluster().constants;
-  return constants.pipeline_pass_seconds +
-         send_seconds_ * (overlap.pp ? constants.overlap_price : 1);
-}
-
-double MeshCosts::DpSeconds(const StepCost& step, const ChunkTime& time, const Layout& layout,
-                            const Overlap& overlap) const {
-  // A chunk's gradients are complete after its last backward pass, and its weights are needed by
-  // its first forward pass. The passes of the rank's other chunks lie in between.
-  const double passes = (1.0 + (layout.vpp - 1) * layout.group_size()) / layout.vpp;
-  const double price = sharding_.cluster().constants.overlap_price;
-  return ExposedSeconds(step.reduce_seconds,
-                        overlap.grad_reduce ? passes * time.backward_seconds : 0, price) +
-         ExposedSeconds(step.gather_seconds,
-                        overlap.param_gather ? passes * time.forward_seconds : 0, price);
 }
 
 }  // namespace meshplan

@@ -43,13 +43,24 @@ class MeshCosts {
   Load LoadOf(int unit, const Variant& variant) const;
 
   // What sending and receiving add to each pass of a chunk, and the delay until the next begins.
-  double SendPassSeconds(const Overlap& overlap) const;
+  double SendPassSeconds(const Overlap& overlap) const {
+    return pass_seconds_ + send_seconds_ * (overlap.pp ? overlap_price_ : 1);
+  }
   double SendDelaySeconds(const Overlap& overlap) const { return overlap.pp ? send_seconds_ : 0; }
 
   // The exposed part of a rank's once-a-step traffic, given one micro-batch's time through all its
   // chunks. Never falls as `step` grows, and never rises as `time` does.
   double DpSeconds(const StepCost& step, const ChunkTime& time, const Layout& layout,
-                   const Overlap& overlap) const;
+                   const Overlap& overlap) const {
+    // A chunk's gradients are complete after its last backward pass, and its weights are needed by
+    // its first forward pass. The passes of the rank's other chunks lie in between.
+    const double passes = (1.0 + (layout.vpp - 1) * layout.group_size()) / layout.vpp;
+    return ExposedSeconds(step.reduce_seconds,
+                          overlap.grad_reduce ? passes * time.backward_seconds : 0,
+                          overlap_price_) +
+           ExposedSeconds(step.gather_seconds,
+                          overlap.param_gather ? passes * time.forward_seconds : 0, overlap_price_);
+  }
 
   // The step, from the pipeline's time and the largest DpSeconds + update_seconds of any rank.
   double StepSeconds(double pipeline_seconds, double tail_seconds) const {
@@ -79,10 +90,12 @@ class MeshCosts {
   ModelState state_;
   Overhead overhead_;
   int zero_stage_;
+  double overlap_price_;
   double message_bytes_;
   double gathered_bytes_ = 0;
   double deferred_bytes_ = 0;
   double send_seconds_ = 0;
+  double pass_seconds_ = 0;
   double tied_seconds_ = 0;
   double fixed_seconds_;
   double straggler_factor_;

@@ -13,25 +13,26 @@ namespace meshplan {
 template <class Record>
 double Replay(const PipelineShape& shape, std::span<const ChunkTime> chunks, double send_seconds,
               Record record) {
+  std::vector<double> seconds(shape.microbatches + shape.pp + chunks.size() + 1);
   // A micro-batch's passes form a chain, so its latest pass is the input of its next.
-  struct Latest {
-    double end_seconds = 0;
-    int rank = 0;
-  };
-  std::vector<Latest> latest(shape.microbatches);
-  std::vector<double> free_seconds(shape.pp);
+  const std::span arrival_seconds = std::span(seconds).first(shape.microbatches);
+  const std::span free_seconds = std::span(seconds).subspan(shape.microbatches, shape.pp);
+  // The delay between each chunk and the one before, which is none on the same rank.
+  const std::span hop_seconds = std::span(seconds).last(chunks.size() + 1);
+  if (shape.pp > 1) std::ranges::fill(hop_seconds.first(chunks.size()), send_seconds);
+  if (shape.schedule == Schedule::kDualPipe) hop_seconds[shape.pp] = 0;
 
-  ForEachPass(shape, [&](const OrderedPass& pass) {
+  // By value, so that the inner loop keeps the spans in registers.
+  ForEachPass(shape, [=](const OrderedPass& pass) {
     const ChunkTime& chunk = chunks[pass.chunk];
     double start = free_seconds[pass.rank];
     double end = start + chunk.weight_grad_seconds;
     if (pass.kind != PassKind::kWeightGrad) {
-      Latest& input = latest[pass.microbatch];
+      const bool forward = pass.kind == PassKind::kForward;
       const double deferred = pass.defers_weight_grads ? chunk.weight_grad_seconds : 0;
-      start = std::max(start, input.end_seconds + (input.rank == pass.rank ? 0 : send_seconds));
-      end = start + (pass.kind == PassKind::kForward ? chunk.forward_seconds
-                                                     : chunk.backward_seconds - deferred);
-      input = {end, pass.rank};
+      start = std::max(start, arrival_seconds[pass.microbatch]);
+      end = start + (forward ? chunk.forward_seconds : chunk.backward_seconds - deferred);
+      arrival_seconds[pass.microbatch] = end + hop_seconds[pass.chunk + (forward ? 1 : 0)];
     }
     free_seconds[pass.rank] = end;
     record(pass, start, end);

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <type_traits>
 #include <vector>
 
 #include "core/estimate/pipeline.h"
@@ -46,30 +48,43 @@ std::vector<Turn> OneFOneBTurns(const PipelineShape& shape);
 std::vector<OrderedPass> DualPipeOrder(const PipelineShape& shape, int rank);
 std::vector<OrderedPass> DualPipeOrder(const PipelineShape& shape);
 
+template <PassKind kKind>
+using Kind = std::integral_constant<PassKind, kKind>;
+
 // Rank r takes forward turn t at tick t + r, and backward turn t its warm-up later. Each input is
-// then made at an earlier tick, or by a later rank at the same tick, so no sort is needed.
+// then made at an earlier tick, or earlier in the loop below, so no sort is needed.
 template <class Visit>
-void ForEachOneFOneBPass(const PipelineShape shape, Visit& visit) {
+void ForEachOneFOneBPass(const PipelineShape shape, const Visit visit) {
   const std::vector<Turn> turns = OneFOneBTurns(shape);
   const int64_t turn_count = std::ssize(turns);
+  const int last_rank = shape.pp - 1;
   const int last_first_chunk = (shape.vpp - 1) * shape.pp;
   const bool defers = shape.schedule == Schedule::kZeroBubble;
-  const auto take = [&](int rank, int64_t turn, PassKind kind) {
-    if (turn < 0 || turn >= turn_count) return;
-    const auto [microbatch, first_chunk] = turns[turn];
-    if (microbatch >= shape.microbatches) return;
-    const int chunk = kind == PassKind::kForward ? first_chunk : last_first_chunk - first_chunk;
-    visit(OrderedPass{rank, chunk + rank, microbatch, kind, defers});
+
+  // One tick's passes of one kind. From rank 0's turn on, each rank's differs by `slope`: -1, 0
+  // or 1.
+  const auto sweep = [&](auto kind, int64_t first_turn, int slope) {
+    const int64_t below = slope < 0 ? first_turn - turn_count + 1 : -first_turn;
+    const int64_t above = slope < 0 ? first_turn : turn_count - 1 - first_turn;
+    if (slope == 0 && (below > 0 || above < 0)) return;
+    const int64_t low = slope == 0 ? 0 : std::max<int64_t>(below, 0);
+    const int64_t high = slope == 0 ? last_rank : std::min<int64_t>(above, last_rank);
+    for (int64_t rank = high; rank >= low; --rank) {
+      const auto [microbatch, first_chunk] = turns[first_turn + slope * rank];
+      if (microbatch >= shape.microbatches) continue;
+      const int chunk = kind == PassKind::kForward ? first_chunk : last_first_chunk - first_chunk;
+      visit(OrderedPass{static_cast<int>(rank), chunk + static_cast<int>(rank), microbatch, kind,
+                        defers});
+    }
   };
 
-  const int64_t ticks = turn_count + WarmupPasses(shape, 0) + WeightGradLag(shape, shape.pp - 1);
-  for (int64_t tick = 0; tick < ticks; ++tick) {
-    for (int rank = shape.pp - 1; rank >= 0; --rank) {
-      const int64_t backward_turn = tick - rank - WarmupPasses(shape, rank);
-      take(rank, tick - rank, PassKind::kForward);
-      take(rank, backward_turn, PassKind::kBackward);
-      if (defers) take(rank, backward_turn - WeightGradLag(shape, rank), PassKind::kWeightGrad);
-    }
+  const int64_t warmup = WarmupPasses(shape, 0);
+  const int backward_slope = static_cast<int>(warmup - WarmupPasses(shape, 1)) - 1;
+  for (int64_t tick = 0; tick < turn_count + warmup + WeightGradLag(shape, last_rank); ++tick) {
+    sweep(Kind<PassKind::kForward>(), tick, -1);
+    sweep(Kind<PassKind::kBackward>(), tick - warmup, backward_slope);
+    if (defers)
+      sweep(Kind<PassKind::kWeightGrad>(), tick - warmup, backward_slope - WeightGradLag(shape, 1));
   }
 }
 

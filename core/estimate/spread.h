@@ -9,6 +9,11 @@ namespace meshplan {
 // The mean of the largest of `count` draws from a standard normal distribution.
 double ExpectedMaximum(int count);
 
+// A synchronous step runs at the pace of its slowest GPU.
+inline double StragglerFactor(const Constants& constants, int gpus) {
+  return 1 + constants.speed_spread * ExpectedMaximum(gpus);
+}
+
 // By what share the fullest of `ep` ranks exceeds the mean load of one layer's experts.
 double RoutingImbalance(const Job& job, const Constants& constants, int ep);
 

@@ -102,9 +102,7 @@ Warnings Caveats(const Job& job, const Cluster& cluster, const Layout& layout) {
   ForEachUnmeasured(job, cluster, layout, add);
   const Routing& routing = job.routing;
   const bool experts = job.model.Find<Moe>() != nullptr;
-  add({experts && layout.ep > 1 && !routing.force_balanced && routing.capacity_factor == 0,
-       "uneven_routing", "job.routing",
-       "no tokens are dropped, so time and memory depend on the router; a trained one is assumed"});
+
   add({experts && (routing.force_balanced || routing.capacity_factor > 0), "even_routing",
        "job.routing",
        "routing is forced or capped, as in benchmarks; dropless training is slower"});

@@ -15,7 +15,7 @@ enum class RuleScope {
   kSharding,   // the Sharding
   kMesh,       // and gpus, pp, zero_stage, shard_replicas, pp_before_dp, offload
   kPipeline,   // and vpp, schedule, microbatch_group_size
-  kRecompute,  // and recompute, but not the fields of kPipeline
+  kRecompute,  // the Sharding, offload and recompute; blocks of any length alike
   kSplit,      // chunk_layers and mtp_chunk, with pp and vpp
 };
 

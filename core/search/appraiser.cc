@@ -1,5 +1,6 @@
 #include "core/search/appraiser.h"
 
+#include "core/estimate/spread.h"
 #include "core/estimate/stage_memory.h"
 
 namespace meshplan {
@@ -15,11 +16,23 @@ Appraiser::Appraiser(const SharedCosts& shared, int gpus)
     : shared_(shared),
       job_(shared.space().pool().job),
       layout_{.gpus = gpus},
+      straggler_factor_(StragglerFactor(shared.space().pool().cluster.constants, gpus)),
       bounds_(shared),
       step_(shared.units()) {}
 
+void Appraiser::SetPp(int pp) {
+  if (pipelines_ == nullptr || pp != layout_.pp) pipelines_ = &shared_.Sketches(pp);
+  layout_.pp = pp;
+}
+
+Point Appraiser::ShardingBound(const Mesh& mesh) {
+  SetPp(mesh.pp);
+  return {shared_.LeastSampleSeconds(mesh, layout_.gpus, *pipelines_) * straggler_factor_ *
+          kRoundingMargin};
+}
+
 void Appraiser::SetMesh(const Mesh& mesh) {
-  if (pipelines_ == nullptr || mesh.pp != layout_.pp) pipelines_ = &shared_.Sketches(mesh.pp);
+  SetPp(mesh.pp);
   if (mesh.sharding != leased_sharding_) lease_ = shared_.Borrow(mesh.sharding, layout_.gpus);
   leased_sharding_ = mesh.sharding;
   shared_.space().Apply(mesh, layout_);
@@ -43,19 +56,11 @@ Point Appraiser::MeshBound() {
   return least;
 }
 
-bool Appraiser::Passes(RuleScope scope) const {
-  return BrokenRule(scope, job_, shared_.space().pool().cluster, layout_).empty();
-}
-
 bool Appraiser::AllowsPipeline(int pipeline) {
   const PipelineChoice& choice = (*pipelines_)[pipeline].choice();
   PoolSpace::Apply(choice, layout_);
-  return !choice.splits.empty() && Passes(RuleScope::kPipeline);
-}
-
-bool Appraiser::AllowsRecompute(int recompute) {
-  layout_.recompute = shared_.space().recomputes()[recompute];
-  return Passes(RuleScope::kRecompute);
+  return !choice.splits.empty() &&
+         BrokenRule(RuleScope::kPipeline, job_, shared_.space().pool().cluster, layout_).empty();
 }
 
 void Appraiser::Apply(const Branch& branch) {
@@ -84,8 +89,8 @@ void Appraiser::SetLayout(const Branch& branch) {
   step_.Split();
 }
 
-Point Appraiser::LayoutBound() const {
-  return {step_.LowerBoundSeconds() / job_.global_batch_size, step_.RequiredBytes()};
+double Appraiser::LeastSampleSeconds() const {
+  return step_.LowerBoundSeconds() / job_.global_batch_size;
 }
 
 double Appraiser::SampleSeconds() const { return step_.Seconds() / job_.global_batch_size; }

@@ -18,11 +18,13 @@ class Appraiser {
   Appraiser(const Appraiser&) = delete;
   Appraiser& operator=(const Appraiser&) = delete;
 
+  // From the mesh's sharding alone, without moving to it.
+  Point ShardingBound(const Mesh& mesh);
+
   void SetMesh(const Mesh& mesh);
   Point MeshBound();
   const std::deque<PipelineSketch>& pipelines() const { return *pipelines_; }
   bool AllowsPipeline(int pipeline);
-  bool AllowsRecompute(int recompute);
 
   // Each moves to a pipeline: under any recompute form, or under the branch's.
   void SetPipelineAlone(int pipeline);
@@ -39,18 +41,21 @@ class Appraiser {
 
   // Moves to the branch's layout.
   void SetLayout(const Branch& branch);
-  Point LayoutBound() const;  // exact in memory
+  double LeastSampleSeconds() const;
   double SampleSeconds() const;
+  int64_t RequiredBytes() const { return step_.RequiredBytes(); }
   bool OverfillsHost();
 
  private:
+  void SetPp(int pp);
   void Apply(const Branch& branch);
-  bool Passes(RuleScope scope) const;
+
   Point PointOf(const StepBound& bound) const;
 
   const SharedCosts& shared_;
   Job job_;  // with the mesh's batch
   Layout layout_;
+  double straggler_factor_;
   int microbatches_ = 0;
   SharedCosts::Lease lease_;
   int leased_sharding_ = -1;

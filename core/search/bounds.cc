@@ -1,14 +1,11 @@
 #include "core/search/bounds.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "core/layout/options.h"
 
 namespace meshplan {
 namespace {
-
-constexpr double kUnbounded = std::numeric_limits<double>::infinity();
 
 // Passes so long that they hide all the traffic that can be hidden.
 constexpr ChunkTime kEndlessPasses = {1e30, 1e30};
@@ -39,20 +36,18 @@ Load Bounds::FloorOf(int unit, const Variant& variant) const {
   load.memory = {};
   load.routing_bytes = 0;
   if (job_.overlap.shared_experts) {
-    const ChunkTime other = mesh_->LoadOf(unit, {.shared_expert_overlap = true}).time;
-    load.time = {std::min(load.time.forward_seconds, other.forward_seconds),
-                 std::min(load.time.backward_seconds, other.backward_seconds)};
+    load.time = QuickerPasses(load.time, mesh_->LoadOf(unit, {.shared_expert_overlap = true}).time);
   }
   return load;
 }
 
 const Bounds::LayerLoads& Bounds::LoadsOf(const Variant& variant, bool any_recompute) {
   for (size_t i = 0; i < variants_; ++i) {
-    const LayerLoads& known = layer_loads_[i];
+    const LayerLoads& known = *layer_loads_[i];
     if (known.variant == variant && known.any_recompute == any_recompute) return known;
   }
-  if (variants_ == layer_loads_.size()) layer_loads_.emplace_back();
-  LayerLoads& loads = layer_loads_[variants_++];
+  if (variants_ == layer_loads_.size()) layer_loads_.push_back(std::make_unique<LayerLoads>());
+  LayerLoads& loads = *layer_loads_[variants_++];
   loads.variant = variant;
   loads.any_recompute = any_recompute;
   loads.by_kind.clear();

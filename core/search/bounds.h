@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <deque>
+#include <memory>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -64,7 +64,8 @@ class Bounds {
   const Layout* layout_ = nullptr;
   int microbatches_ = 0;
   std::array<Load, kEndUnits> end_loads_;
-  std::deque<LayerLoads> layer_loads_;  // the first `variants_` belong to this mesh
+  std::vector<std::unique_ptr<LayerLoads>>
+      layer_loads_;  // the first `variants_` belong to this mesh
   size_t variants_ = 0;
   StepCost mean_step_;
 

@@ -40,10 +40,8 @@ void CountSearch::ListMeshes(Effort& effort) {
     lists[task] = space.ListMeshes(gpus_, first, std::min(first + kShardingsPerTask, shardings));
     if (lists[task].meshes.empty()) return;
     Appraiser appraiser(pool_->costs, gpus_);
-    for (const Mesh& mesh : lists[task].meshes) {
-      appraiser.SetMesh(mesh);
-      bounded[task].push_back({appraiser.MeshBound(), mesh});
-    }
+    for (const Mesh& mesh : lists[task].meshes)
+      bounded[task].push_back({appraiser.ShardingBound(mesh), mesh});
   });
 
   layouts_ = 0;

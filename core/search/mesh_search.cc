@@ -20,13 +20,15 @@ MeshSearch::MeshSearch(const SharedCosts& costs, int gpus, const Aim& aim, Share
                        Effort& effort)
     : space_(costs.space()), appraiser_(costs, gpus), aim_(aim), shared_(shared), effort_(effort) {}
 
-int MeshSearch::Explore(const Mesh& mesh, const Point& bound) {
+int MeshSearch::Explore(const Mesh& mesh, Point& bound) {
   shared_.Refresh(known_);
   mesh_ = mesh;
   family_ = space_.FamilyOf(mesh);
   if (!Wants(bound) || effort_.ShouldStop()) return 0;
 
   appraiser_.SetMesh(mesh);
+  bound = appraiser_.MeshBound();
+  if (!Wants(bound)) return 0;
   heap_.clear();
   const size_t pipelines = appraiser_.pipelines().size();
   floors_.resize(std::max(floors_.size(), pipelines));
@@ -37,7 +39,7 @@ int MeshSearch::Explore(const Mesh& mesh, const Point& bound) {
     if (!Wants(node.bound)) continue;
     if (node.depth == Depth::kPipeline) {
       PushSplits(node);
-    } else if (Evaluate(node.branch)) {
+    } else if (Evaluate(node)) {
       ++replays;
     }
   }
@@ -82,6 +84,7 @@ void MeshSearch::PushRecomputes(int pipeline) {
   if (floor == kWorstPoint) return;
   const int recomputes = appraiser_.pipelines()[pipeline].choice().recomputes;
   for (Branch branch = {.pipeline = pipeline}; branch.recompute < recomputes; ++branch.recompute) {
+    if (!space_.AllowsRecompute(mesh_, branch.recompute)) continue;
     appraiser_.SetPipeline(branch);
     const Point bound = WorstOfBoth(appraiser_.PipelineBound(), floor);
     const Point of_longer_blocks = {bound.sample_seconds, floor.bytes};
@@ -92,7 +95,7 @@ void MeshSearch::PushRecomputes(int pipeline) {
 
 void MeshSearch::PushSplits(const Node& pipeline) {
   Branch branch = pipeline.branch;
-  if (!appraiser_.AllowsRecompute(branch.recompute)) return;
+
   appraiser_.SetPipeline(branch);
   for (const SplitSketch& split : appraiser_.splits()) {
     const Point known = WorstOfBoth(pipeline.bound, floors_[branch.pipeline][branch.split]);
@@ -102,14 +105,17 @@ void MeshSearch::PushSplits(const Node& pipeline) {
 }
 
 // Returns whether it came to a replay.
-bool MeshSearch::Evaluate(const Branch& branch) {
-  appraiser_.SetLayout(branch);
-  const Point bound = appraiser_.LayoutBound();
+bool MeshSearch::Evaluate(const Node& node) {
+  appraiser_.SetLayout(node.branch);
+  Point bound = {appraiser_.LeastSampleSeconds(), node.bound.bytes};
+  if (!Wants(bound)) return false;
+  bound.bytes = appraiser_.RequiredBytes();
   if (!Wants(bound) || effort_.ShouldStop()) return false;
   // An offload that the user did not name is proposed only if the host has room for it.
   if (space_.pins().try_offload && appraiser_.OverfillsHost()) return false;
 
-  const Candidate candidate = {{appraiser_.SampleSeconds(), bound.bytes}, mesh_, branch, family_};
+  const Candidate candidate = {
+      {appraiser_.SampleSeconds(), bound.bytes}, mesh_, node.branch, family_};
   if (known_.findings.Offer(candidate)) shared_.Offer(candidate);
   return true;
 }

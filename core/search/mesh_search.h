@@ -35,8 +35,8 @@ class MeshSearch {
   MeshSearch(const SharedCosts& costs, int gpus, const Aim& aim, SharedFindings& shared,
              Effort& effort);
 
-  // Returns how many schedules it had to replay.
-  int Explore(const Mesh& mesh, const Point& bound);
+  // Tightens `bound`, and returns how many schedules it had to replay.
+  int Explore(const Mesh& mesh, Point& bound);
 
   // Of the fastest layout that fits, or 0.
   double best_step_seconds() const;
@@ -64,7 +64,7 @@ class MeshSearch {
   Point FloorSplits(int pipeline);
   void PushRecomputes(int pipeline);
   void PushSplits(const Node& pipeline);
-  bool Evaluate(const Branch& branch);
+  bool Evaluate(const Node& node);
 
   const PoolSpace& space_;
   Appraiser appraiser_;

@@ -54,8 +54,39 @@ SharedCosts::Slot& SharedCosts::SlotOf(int sharding, int gpus) const {
     const int first = first_siblings_[sharding];
     slot.costs =
         Make(sharding, gpus, first == sharding ? nullptr : SlotOf(first, gpus).costs.get());
+    SetLeastTimes(slot);
   });
   return slot;
+}
+
+void SharedCosts::SetLeastTimes(Slot& slot) const {
+  const Overlap& overlap = space_.pool().job.overlap;
+  slot.layer = {kUnbounded, kUnbounded};
+  for (const Use& use : model_uses_) {
+    ChunkTime least = slot.costs->Cost(use.unit, {}).time;
+    for (const Variant variant : {Variant{.ep_overlap = overlap.ep},
+                                  Variant{.shared_expert_overlap = overlap.shared_experts}}) {
+      least = QuickerPasses(least, slot.costs->Cost(use.unit, variant).time);
+    }
+    slot.model_seconds += use.passes * (least.forward_seconds + least.backward_seconds);
+    if (use.unit >= kEndUnits) slot.layer = QuickerPasses(slot.layer, least);
+  }
+}
+
+double SharedCosts::LeastSampleSeconds(const Mesh& mesh, int gpus,
+                                       const std::deque<PipelineSketch>& pipelines) const {
+  const Slot& slot = SlotOf(mesh.sharding, gpus);
+  double fill_seconds = kUnbounded;
+  for (const PipelineSketch& pipeline : pipelines) {
+    if (pipeline.choice().splits.empty()) continue;
+    const bool drains = pipeline.choice().schedule == Schedule::kOneFOneB;
+    fill_seconds = std::min(
+        fill_seconds, pipeline.mean().fill_layers * (slot.layer.forward_seconds +
+                                                     (drains ? slot.layer.backward_seconds : 0)));
+  }
+  const Sharding& sharding = space_.shardings()[mesh.sharding];
+  const double samples_at_once = 1.0 * sharding.micro_batch_size * gpus / sharding.tp / sharding.cp;
+  return slot.model_seconds / samples_at_once + fill_seconds / mesh.global_batch_size;
 }
 
 SharedCosts::Lease SharedCosts::Borrow(int sharding, int gpus) const {

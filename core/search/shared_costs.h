@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <limits>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -11,6 +13,13 @@
 #include "core/search/space.h"
 
 namespace meshplan {
+
+inline constexpr double kUnbounded = std::numeric_limits<double>::infinity();
+
+inline ChunkTime QuickerPasses(const ChunkTime& a, const ChunkTime& b) {
+  return {std::min(a.forward_seconds, b.forward_seconds),
+          std::min(a.backward_seconds, b.backward_seconds)};
+}
 
 // The time of each part of the model on one GPU, by which splits are balanced.
 PartCosts UnshardedCosts(const Pool& pool);
@@ -30,6 +39,11 @@ class SharedCosts {
 
   Lease Borrow(int sharding, int gpus) const;
 
+  // A floor on a mesh's time a sample, from its sharding's passes alone: far cheaper than the
+  // mesh's own costs, and enough to rule out most meshes.
+  double LeastSampleSeconds(const Mesh& mesh, int gpus,
+                            const std::deque<PipelineSketch>& pipelines) const;
+
   // One for each of PoolSpace::Pipelines(pp).
   const std::deque<PipelineSketch>& Sketches(int pp) const;
 
@@ -42,8 +56,12 @@ class SharedCosts {
     std::once_flag made;
     std::unique_ptr<ShardingCosts> costs;
     std::mutex in_use;
+    // Under whichever overlap is best: one micro-batch through the model, and the quickest layer.
+    double model_seconds = 0;
+    ChunkTime layer;
   };
 
+  void SetLeastTimes(Slot& slot) const;
   Slot& SlotOf(int sharding, int gpus) const;
   std::unique_ptr<ShardingCosts> Make(int sharding, int gpus, const ShardingCosts* sibling) const;
 

@@ -11,8 +11,8 @@ namespace meshplan {
 namespace {
 
 // Both ends, and the first and last of those between them that hold the most layers. Ascending.
-std::vector<int> TellingRanks(const PipelineShape& shape, const ChunkLayers& split) {
-  std::vector<int> ranks = {0, 0, 0, shape.pp - 1};
+absl::InlinedVector<int, 4> TellingRanks(const PipelineShape& shape, const ChunkLayers& split) {
+  absl::InlinedVector<int, 4> ranks = {0, 0, 0, shape.pp - 1};
   int most_layers = -1;
   for (int rank = 1; rank < shape.pp - 1; ++rank) {
     int layers = 0;
@@ -26,7 +26,7 @@ std::vector<int> TellingRanks(const PipelineShape& shape, const ChunkLayers& spl
   return ranks;
 }
 
-Term& TermOf(const Use& use, std::vector<Term>& terms) {
+Term& TermOf(const Use& use, Terms& terms) {
   for (Term& term : terms) {
     if (term.unit == use.unit && term.treatment == use.treatment) return term;
   }
@@ -84,10 +84,12 @@ SplitSketch PipelineSketch::SketchSplit(const Layout& layout) const {
   std::vector<int> first_layers(split.size());
   std::exclusive_scan(split.begin(), split.end(), first_layers.begin(), 0);
 
+  const auto ranks = TellingRanks(shape_, split);
   SplitSketch sketch;
-  std::vector<Term> fill;
+  sketch.reserve(ranks.size());
+  Terms fill;
   int filled = 0;
-  for (const int rank : TellingRanks(shape_, split)) {
+  for (const int rank : ranks) {
     for (; filled < rank; ++filled) {
       units_.ForEachUse(layout, filled, first_layers[filled],
                         [&](const Use& use) { TermOf(use, fill).fill += use.passes; });

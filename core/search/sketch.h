@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
 #include "core/estimate/pipeline.h"
 #include "core/estimate/units.h"
 #include "core/search/space.h"
@@ -24,9 +25,11 @@ struct Term {
   double fill = 0;    // passes on earlier ranks before this one can start
 };
 
+using Terms = absl::InlinedVector<Term, 6>;
+
 struct RankSketch {
   int rank = 0;
-  std::vector<Term> terms;
+  Terms terms;
   int deepest = 1;  // the most micro-batches that one chunk then holds
   // The unit whose backward pass then starts, if any.
   std::optional<Use> running;

@@ -100,7 +100,7 @@ class PoolSpace::Lister {
           mesh.zero_stage = zero_stage;
           mesh.shard_replicas = replicas;
           space_.Apply(mesh, layout_);
-          const int64_t layouts = Passes(RuleScope::kMesh) ? CountLayouts() : 0;
+          const int64_t layouts = Passes(RuleScope::kMesh) ? CountLayouts(mesh) : 0;
           if (layouts > 0) list_.meshes.push_back(mesh);
           list_.layouts += layouts;
         }
@@ -109,28 +109,22 @@ class PoolSpace::Lister {
   }
 
   // No rule ties the recompute form to the pipeline or the split, so their counts multiply.
-  int64_t CountLayouts() {
+  int64_t CountLayouts(const Mesh& mesh) {
     if (pipelines_ == nullptr) pipelines_ = &space_.Pipelines(layout_.pp);
-    legal_recomputes_.assign(1, 0);
     int64_t layouts = 0;
     for (const PipelineChoice& pipeline : *pipelines_) {
       Apply(pipeline, layout_);
       if (!Passes(RuleScope::kPipeline)) continue;
       if (pipeline.splits.empty()) Refuse(RuleScope::kSplit);
-      layouts += std::ssize(pipeline.splits) * LegalRecomputes(pipeline.recomputes);
+      const int recomputes = space_.LegalRecomputes(mesh, pipeline.recomputes);
+      if (recomputes == 0 && pipeline.recomputes > 0) {
+        layout_.recompute = space_.recomputes_.front();
+        Refuse(RuleScope::kRecompute);
+        layout_.recompute = {};
+      }
+      layouts += std::ssize(pipeline.splits) * recomputes;
     }
     return layouts;
-  }
-
-  // How many of the first `count` forms the current mesh allows.
-  int LegalRecomputes(int count) {
-    while (std::ssize(legal_recomputes_) <= count) {
-      layout_.recompute = space_.recomputes_[legal_recomputes_.size() - 1];
-      legal_recomputes_.push_back(legal_recomputes_.back() +
-                                  (Passes(RuleScope::kRecompute) ? 1 : 0));
-    }
-    layout_.recompute = {};
-    return legal_recomputes_[count];
   }
 
   bool Passes(RuleScope scope) {
@@ -154,7 +148,6 @@ class PoolSpace::Lister {
   bool divides_ = false;  // the mesh leaves a whole DP and whole micro-batches
   std::vector<int> replicas_;
   const std::vector<PipelineChoice>* pipelines_ = nullptr;
-  std::vector<int> legal_recomputes_;  // running totals
   MeshList list_;
 };
 
@@ -169,10 +162,34 @@ PoolSpace::PoolSpace(const Pool& pool, const Space& space, double batch_toleranc
       recomputes_for_any_chunk_(static_cast<int>(recomputes_.size())) {
   costs_.bound_layers = BoundLayers(pool);
   for (const Sharding& sharding : ShardingChoices(pool.job, space)) AddSharding(sharding);
-  if (!space.recompute.empty()) return;
-  for (int layers = 1; layers < pool.job.model.layer_count(); ++layers) {
+  for (int layers = 1; space.recompute.empty() && layers < pool.job.model.layer_count(); ++layers) {
     recomputes_.push_back({.method = RecomputeMethod::kBlock, .layers = layers});
   }
+  JudgeRecomputes();
+}
+
+void PoolSpace::JudgeRecomputes() {
+  for (const Sharding& sharding : shardings_) {
+    Layout layout = {sharding};
+    for (const Offload& offload : offloads_) {
+      layout.offload = offload;
+      int total = recompute_totals_.emplace_back(0);
+      for (int i = 0; i <= recomputes_for_any_chunk_; ++i) {
+        if (i < std::ssize(recomputes_)) {
+          layout.recompute = recomputes_[i];
+          total += BrokenRule(RuleScope::kRecompute, pool_.job, pool_.cluster, layout).empty();
+        }
+        recompute_totals_.push_back(total);
+      }
+    }
+  }
+}
+
+// How many of the first `count` forms a mesh allows.
+int PoolSpace::LegalRecomputes(const Mesh& mesh, int count) const {
+  const int blocks = std::max(count - recomputes_for_any_chunk_, 0);
+  return RecomputeTotals(mesh)[count - blocks] +
+         (AllowsRecompute(mesh, recomputes_for_any_chunk_) ? blocks : 0);
 }
 
 // Where the defaults for sequence parallelism and for a CP ring are in the way, they yield.

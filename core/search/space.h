@@ -1,6 +1,6 @@
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <map>
@@ -28,8 +28,15 @@ struct Mesh {
   auto operator<=>(const Mesh&) const = default;
 };
 
-// TP, CP, PP and EP: layouts that share them are variations on one plan to a person.
-using Family = std::array<int, 4>;
+// Layouts that share these are variations on one plan to a person.
+struct Family {
+  int tp = 1;
+  int cp = 1;
+  int pp = 1;
+  int ep = 1;
+
+  auto operator<=>(const Family&) const = default;
+};
 
 // The way from a mesh to one of its layouts.
 struct Branch {
@@ -76,6 +83,10 @@ class PoolSpace {
   const Space& pins() const { return space_; }
   const std::vector<Sharding>& shardings() const { return shardings_; }
   const std::vector<Recompute>& recomputes() const { return recomputes_; }
+  bool AllowsRecompute(const Mesh& mesh, int recompute) const {
+    const int* totals = RecomputeTotals(mesh) + std::min(recompute, recomputes_for_any_chunk_);
+    return totals[1] > totals[0];
+  }
   // Whether all later forms only recompute more layers than this one.
   bool StartsEverLongerBlocks(int recompute) const {
     return recompute >= recomputes_for_any_chunk_;
@@ -104,6 +115,12 @@ class PoolSpace {
   class Lister;
 
   void AddSharding(const Sharding& sharding);
+  void JudgeRecomputes();
+  const int* RecomputeTotals(const Mesh& mesh) const {
+    return &recompute_totals_[(mesh.sharding * offloads_.size() + mesh.offload) *
+                              (recomputes_for_any_chunk_ + 2)];
+  }
+  int LegalRecomputes(const Mesh& mesh, int count) const;
   PipelineChoice MakePipeline(Schedule schedule, int pp, int vpp) const;
   const std::vector<Split>& Splits(int chunks) const;
 
@@ -117,6 +134,9 @@ class PoolSpace {
   std::vector<Offload> offloads_;
   std::vector<Recompute> recomputes_;
   int recomputes_for_any_chunk_ = 0;  // after them come blocks of 1, 2, ... layers
+  // By sharding and offload: running totals of the legal forms, up to the first block. That one
+  // stands for all blocks.
+  std::vector<int> recompute_totals_;
 
   mutable std::mutex mutex_;  // guards the two below, which grow on demand
   mutable std::map<int, std::vector<PipelineChoice>> pipelines_by_pp_;

@@ -34,7 +34,8 @@ void ForEachLayout(const PoolSearch& pool, int gpus, Visit visit) {
     const std::vector<PipelineChoice>& pipelines = pool.space.Pipelines(mesh.pp);
     for (int pipeline = 0; pipeline < std::ssize(pipelines); ++pipeline) {
       for (int recompute = 0; recompute < pipelines[pipeline].recomputes; ++recompute) {
-        if (!appraiser.AllowsRecompute(recompute) || !appraiser.AllowsPipeline(pipeline)) continue;
+        if (!pool.space.AllowsRecompute(mesh, recompute) || !appraiser.AllowsPipeline(pipeline))
+          continue;
         for (int split = 0; split < std::ssize(pipelines[pipeline].splits); ++split) {
           visit(appraiser, mesh, Branch{recompute, pipeline, split});
         }
@@ -84,8 +85,8 @@ TEST(Exactness, NoBoundExceedsTheEstimate) {
   for (int seed = 100; seed < 250; ++seed) {
     const SearchProblem problem = RandomProblem(seed);
     const PoolSearch pool(problem, 0);
-    const auto check = [&](Appraiser& appraiser, const Mesh&, const Branch& branch) {
-      std::vector<Point> bounds = {appraiser.MeshBound()};
+    const auto check = [&](Appraiser& appraiser, const Mesh& mesh, const Branch& branch) {
+      std::vector<Point> bounds = {appraiser.ShardingBound(mesh), appraiser.MeshBound()};
       const auto add_bounds = [&] {
         bounds.push_back(appraiser.PipelineBound());
         bounds.push_back(appraiser.SplitBound(appraiser.splits()[branch.split],
@@ -96,7 +97,7 @@ TEST(Exactness, NoBoundExceedsTheEstimate) {
       appraiser.SetPipeline(branch);
       add_bounds();
       appraiser.SetLayout(branch);
-      bounds.push_back(appraiser.LayoutBound());
+      bounds.push_back({appraiser.LeastSampleSeconds(), appraiser.RequiredBytes()});
       const Point exact = {appraiser.SampleSeconds(), bounds.back().bytes};
       for (size_t level = 0; level < bounds.size() && !HasFailure(); ++level) {
         EXPECT_TRUE(bounds[level].NoWorseThan(exact)) << "seed " << seed << ", level " << level;
