@@ -20,9 +20,9 @@ constexpr double kExchangeBytes = 1.5 * kGiB;
 // serve another, and dropless experts ask for a new size every time.
 constexpr double kSlackShare = 0.02;
 constexpr double kFragmentedSlackShare = 0.08;
-// DeepSpeed frees and flattens model-sized tensors. The BLOOM and GPT-NeoX runs held 10% to 37%
-// more than they allocated.
-constexpr double kDeepSpeedSlackShare = 0.1;
+// DeepSpeed frees and flattens model-sized tensors. The GPT-NeoX runs reserved 20% to 28%
+// more than they allocated, some of which the allocator gives back before it fails.
+constexpr double kDeepSpeedSlackShare = 0.15;
 
 // Different ranks are the fullest in different layers, so the excess shrinks with a stage's layers.
 double RoutingShare(const Job& job, const Cluster& cluster, const Layout& layout) {

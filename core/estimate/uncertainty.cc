@@ -23,6 +23,7 @@ constexpr int kMostMeasuredGpus = 2048;
 constexpr int kMostMeasuredPp = 64;
 constexpr int kMostMeasuredEp = 64;
 constexpr int kMostMeasuredCp = 8;
+constexpr int kMostMeasuredExpertsPerGpu = 40;
 
 struct Doubt {
   bool applies;
@@ -36,6 +37,7 @@ void ForEachUnmeasured(const Job& job, const Cluster& cluster, const Layout& lay
                        Visitor visit) {
   const Model& model = job.model;
   const LatentAttention* latent = model.Find<LatentAttention>();
+  const Moe* moe = model.Find<Moe>();
   const Doubt doubts[] = {
       {!cluster.validated, "cluster_not_validated", "cluster",
        "no measured run checks this cluster; `meshplan calibrate` fits it to yours"},
@@ -43,6 +45,10 @@ void ForEachUnmeasured(const Job& job, const Cluster& cluster, const Layout& lay
            layout.ep > kMostMeasuredEp || layout.cp > kMostMeasuredCp,
        "beyond_measured", "layout",
        "measured runs reach 2048 GPUs, PP 64, EP 64 and CP 8; the range is wider beyond them"},
+      {moe != nullptr && moe->experts > kMostMeasuredExpertsPerGpu * layout.ep, "beyond_measured",
+       "layout.ep",
+       "measured runs hold at most 40 experts of a layer on one GPU; the range is wider beyond "
+       "that"},
       {model.Find<Mamba2>() != nullptr || model.Find<GatedDeltaNet>() != nullptr, "not_validated",
        "model", "the time of Mamba and delta-net layers rests on their kernels' source"},
       {latent != nullptr && latent->sparse_top_k > 0, "not_validated", "model",

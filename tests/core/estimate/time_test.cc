@@ -150,5 +150,13 @@ TEST(Time, RangeWidensOnAClusterThatNoRunChecks) {
   EXPECT_EQ(Caveats(test.job, test.cluster, test.layout).at(0).code, "cluster_not_validated");
 }
 
+TEST(Time, SaysWhenAGpuHoldsMoreExpertsThanInAnyMeasuredRun) {
+  Case test("qwen3-30b-a3b", "dgx-h100", 8);
+  test.layout.ep = 4;
+  EXPECT_TRUE(Caveats(test.job, test.cluster, test.layout).empty());
+  test.layout.ep = 2;
+  EXPECT_EQ(Caveats(test.job, test.cluster, test.layout).at(0).field, "layout.ep");
+}
+
 }  // namespace
 }  // namespace meshplan
