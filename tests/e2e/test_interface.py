@@ -19,6 +19,11 @@ SMALL = "estimate config.json --gpus 8"
         ("", 2, "Commands"),
         ("serach", 2, "did you mean 'search'?"),
         ("search llama3-8b --gpu 8", 2, "did you mean '--gpus'?"),
+        ("search llama3-8b --gpus 8 --fp8", 2, "--quantization"),
+        ("search llama3-8b --nodes 2", 2, "as --gpus"),
+        ("search llama3-8b --gpus 64:8", 2, "from fewer GPUs to more"),
+        ("search llama3-8b --gpus 5000 --cluster vista", 2, "error: --gpus: "),
+        ("search pretrain.sh --gpus 8", 2, "goes in --megatron-args"),
         ("search llama3-8b", 2, "--gpus"),
         ("search --gpus 8", 2, "MODEL"),
         ("search llama3-8b --gpus 8 --pick 99", 2, "--pick"),
@@ -30,7 +35,9 @@ SMALL = "estimate config.json --gpus 8"
         ("inspect pretrain.sh", 2, "JSON"),
         ("""inspect --custom-config '{"model_type": "t5"}'""", 4, "t5"),
         (f"{SMALL} --cluster dgx-h10", 2, "did you mean 'dgx-h100'?"),
-        (f"{SMALL} --tp 3", 2, "--tp"),
+        (f"{SMALL} --tp 3", 2, "nearest legal: --tp 2 or 4"),
+        (f"{SMALL} --gbs 12", 2, "nearest legal: --global-batch-size 8 or 16"),
+        (f"{SMALL} --tp 2,4", 2, "only a search takes lists"),
         (f"{SMALL} --seq-length 0", 2, "--seq-length"),
         (f"{SMALL} --tokens nan", 2, "--tokens"),
         (f"{SMALL} --megatron-args -", 2, "standard input is empty"),
@@ -51,6 +58,42 @@ def test_an_estimate_that_does_not_fit_is_an_answer_with_fixes(remote):
     assert reply["fixes"][0]["change"] in remote.run(job).stdout
 
 
+def test_a_narrow_fit_says_so(remote):
+    memory = remote.json(SMALL)["plan"]["memory"]
+    assert "fits narrowly" in remote.run(f"{SMALL} --hbm {memory['required_bytes']}B").stdout
+    assert "fits: " in remote.run(f"{SMALL} --hbm {memory['required_bytes_high']}B").stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "recipe"),
+    [
+        ("", "adam · fused attention · overlap of DP, TP, PP · deep-ep · dropless, trained router"),
+        ("--no-overlap-tp --moe-dispatcher all-to-all", "overlap of DP, PP · all-to-all"),
+        ("--moe-force-balanced", "routing forced even"),
+    ],
+)
+def test_the_recipe_is_stated(remote, flags, recipe):
+    assert recipe in remote.run(f"estimate mixtral-8x7b --gpus 32 --ep 8 --pp 4 {flags}").stdout
+
+
+@pytest.mark.parametrize(
+    "flags", ["--framework deepspeed", "--framework fsdp", "--cluster tpu-v6e"]
+)
+def test_megatrons_flags_are_not_offered_where_it_is_not_used(remote, flags):
+    assert "--num-layers" not in remote.run(f"search config.json --gpus 8 {flags}").stdout
+
+
+def test_no_size_over_one_is_hidden(remote):
+    shown = remote.run("search mixtral-8x7b --gpus 32 --tp 2 --etp 2 --ep 1").stdout
+    assert re.search(r" ETP +DP ", shown) and "ETP 2 · " in shown
+
+
+def test_no_two_rows_look_alike(remote):
+    shown = remote.run("search llama3-8b --gpus 7 --gbs 100 --view front").stdout
+    choices = re.findall(r"^  • *\d+ (.*?) +[\d.]+ +[\d.]+ s ", shown, re.M)
+    assert len(set(choices)) == len(choices) > 3
+
+
 def test_nothing_fits(remote):
     job = "search llama3-70b --gpus 8"
     reply = remote.json(job, status=3)
@@ -68,13 +111,16 @@ def test_no_legal_layout_is_bad_input(remote):
 def test_warnings_stay_off_standard_output(remote):
     script = (remote.folder / "pretrain.sh").read_text().rstrip() + " --made-up-flag\n"
     done = remote.run("search --megatron-args - --lenient", stdin=script)
-    assert "warning: --made-up-flag" in done.stderr and "warning" not in done.stdout
+    assert re.search("^warning: .*--made-up-flag", done.stderr, re.M)
+    assert "warning" not in done.stdout
 
 
 def test_long_work_shows_progress_on_a_terminal_only(cli):
-    endless = "search deepseek-v3 --gpus 256:2048 --exhaustive --time-limit 1.5 --format csv"
-    assert re.search(r"\r\x1b\[Ksearching .* \d+%", on_terminal(cli, endless))
-    done = subprocess.run([BIN / "meshplan", *endless.split()], env=cli.env, capture_output=True)
+    endless = "search deepseek-v3 --gpus 256:8192 --exhaustive --format csv"
+    progress = r"\r\x1b\[Ksearching .* \d+%"
+    assert re.search(progress, on_terminal(cli, endless, until=progress))
+    command = [BIN / "meshplan", *endless.split(), "--time-limit", "1"]
+    done = subprocess.run(command, env=cli.env, capture_output=True)
     assert b"searching" not in done.stderr and b"--time-limit" in done.stderr
 
 
@@ -101,19 +147,23 @@ def test_output_is_plain_and_fits_100_columns(remote, line):
     assert max(map(len, text.splitlines())) <= 100
 
 
-def on_terminal(cli, line, **env):
+def on_terminal(cli, line, until=None, **env):
+    """What a terminal is sent, up to the program's end or the first match of `until`."""
     reader, writer = pty.openpty()
     command = [BIN / "meshplan", *line.split()]
-    with subprocess.Popen(command, stdout=writer, stderr=writer, cwd=cli.folder, env=cli.env | env):
+    options = {"stdout": writer, "stderr": writer, "cwd": cli.folder, "env": cli.env | env}
+    with subprocess.Popen(command, **options) as program:
         os.close(writer)
         shown = b""
         with open(reader, "rb", buffering=0) as terminal:
             try:
                 while block := terminal.read(65536):
                     shown += block
+                    if until and re.search(until.encode(), shown):
+                        program.kill()
             except OSError:  # how a terminal says that its writer has gone
                 pass
-    return shown.decode()
+    return shown.decode(errors="ignore" if until else "strict")
 
 
 def test_colour_only_on_a_terminal_that_wants_it(cli):

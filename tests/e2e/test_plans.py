@@ -135,7 +135,7 @@ def test_compare_gives_what_estimate_gives(remote):
 
 def test_compare_shows_the_legal_columns(remote):
     done = remote.run("compare config.json --gpus 8 --layout tp=3 --layout tp=2", status=2)
-    assert "#2" in done.stdout and "#1" not in done.stdout
+    assert done.stdout.startswith("#2       tp=2\n") and "#1" not in done.stdout
     assert done.stderr.startswith("error: #1: ")
 
 

@@ -19,7 +19,7 @@ inline constexpr Flag kRequestFlags[] = {
 };
 
 inline constexpr Flag kFormatFlags[] = {
-    {"--format", "text|json|csv", "", "Default: text."},
+    {"--format", "text|json|csv", "", "CSV has one plan a row. Default: text."},
 };
 
 inline constexpr Flag kVerboseFlags[] = {
@@ -36,9 +36,9 @@ inline constexpr Flag kOutputFileFlags[] = {
 };
 
 inline constexpr Flag kExportFlags[] = {
-    {"--job-name", "NAME", "job_name", "Default: the model's name."},
+    {"--job-name", "NAME", "job_name", "For Slurm and Kubernetes. Default: the model's name."},
     {"--entrypoint", "PATH", "entrypoint", "The training program. Default: the framework's usual one."},
-    {"--extra-arg", "WORD", "extra_args", "One more word for it, such as the data path. May be repeated."},
+    {"--extra-arg", "WORD", "extra_args", "A further argument for it, such as the data path. May be repeated."},
     {"--account", "NAME", "account", "Slurm's --account."},
     {"--slurm-time", "TIME", "time_limit", "Slurm's --time. Default: the site's."},
     {"--image", "NAME", "image", "The container, for Kubernetes. Default: NVIDIA's PyTorch image."},

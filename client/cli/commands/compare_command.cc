@@ -59,6 +59,21 @@ absl::Status ApplyChanges(const Syntax& syntax, std::span<const std::string> wor
   return SettleRecompute(changes, request);
 }
 
+bool IsColumnFile(const Setting& setting) {
+  return setting.flag->field == "saved_plan" || setting.flag->field == "script.file";
+}
+
+// In the order of ReadColumns.
+std::vector<std::string> ColumnLabels(const Arguments& arguments) {
+  std::vector<std::string> labels;
+  for (const Setting& setting : arguments.settings) {
+    if (IsColumnFile(setting)) labels.push_back(setting.value);
+  }
+  const std::string base = labels.empty() ? "" : labels.front() + " with ";
+  for (const std::string& changes : arguments.All("--layout")) labels.push_back(base + changes);
+  return labels;
+}
+
 absl::StatusOr<v1::BatchEstimateRequest> ReadColumns(const Session& session) {
   const Arguments& arguments = session.arguments();
   const Syntax syntax{.name = "a layout", .groups = ColumnGroups()};
@@ -66,10 +81,8 @@ absl::StatusOr<v1::BatchEstimateRequest> ReadColumns(const Session& session) {
   Arguments first;
   std::vector<Setting> files;
   for (const Setting& setting : arguments.settings) {
-    const absl::string_view field = setting.flag->field;
-    const bool is_column = field == "saved_plan" || field == "script.file";
-    if (!is_column || files.empty()) first.settings.push_back(setting);
-    if (is_column) files.push_back(setting);
+    if (!IsColumnFile(setting) || files.empty()) first.settings.push_back(setting);
+    if (IsColumnFile(setting)) files.push_back(setting);
   }
   ASSIGN_OR_RETURN(const v1::EstimateRequest base,
                    ReadEstimateRequest(Session(session.syntax(), first, session.local())));
@@ -103,7 +116,7 @@ Outcome RunCompare(Session& session) {
   } else if (session.wants_csv()) {
     PrintDocument(PlansCsv(plans));
   } else if (!plans.empty()) {
-    Print(CompareView(response));
+    Print(CompareView(response, ColumnLabels(session.arguments())));
   }
   Exit exit = Exit::kAnswered;
   for (int i = 0; i < response.results_size(); ++i) {
@@ -128,7 +141,7 @@ Command CompareCommand() {
            "Each --megatron-args and each --plan is a column too, and --layout then changes the "
            "first of them. All other flags apply to every column. If a column is illegal, the "
            "others are still shown, with exit status 2.",
-       .examples = {"meshplan compare llama3-70b --gpus 64 --layout tp=8 --layout tp=4,pp=4",
+       .examples = {"meshplan compare llama3-70b --gpus 64 --layout tp=8,pp=2 --layout tp=4,pp=4",
                     "meshplan compare --megatron-args pretrain.sh --layout recompute=full",
                     "meshplan compare --plan plan.json --layout cluster=dgx-h200"},
        .groups = Join({{{"The columns", kCompareFlags}},

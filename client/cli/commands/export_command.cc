@@ -1,7 +1,6 @@
 #include "client/cli/commands/commands.h"
 #include "client/cli/commands/common_flags.h"
 #include "client/cli/commands/exports.h"
-#include "client/cli/commands/job_flags.h"
 #include "client/cli/terminal/console.h"
 #include "client/cli/views/documents.h"
 #include "core/base/status.h"
@@ -12,6 +11,15 @@ namespace {
 constexpr Flag kExportedPlanFlags[] = {
     {"PLAN --plan", "FILE", "saved_plan", "A plan that --save wrote; - reads standard input."},
     {"--format --export", "FORMAT", "format", "Default: megatron."},
+};
+
+constexpr Flag kRetargetFlags[] = {
+    {"--cluster", "CLUSTER", "cluster", "A catalog name or a YAML file."},
+    {"--node-network-gbps", "X", "cluster.node_network_gbps",
+     "Gigabits a second that a node sends into the network."},
+    {"--transport", "rdma|tcp", "cluster.transport", "Between nodes."},
+    {"--framework", "NAME", "job.framework.name", "Whose rules and runtime behaviour apply."},
+    {"--framework-version", "V", "job.framework.version", "Megatron core's version, 0.13 to 0.19."},
 };
 
 Outcome RunExport(Session& session) {
@@ -48,8 +56,7 @@ Command ExportCommand() {
                             {"", kOutputFileFlags},
                             {"", kExportFlags},
                             {"", kJsonFlags},
-                            {"For another cluster or framework than the plan's", kClusterFlags},
-                            {"", kFrameworkFlags}},
+                            {"In place of the plan's cluster or framework", kRetargetFlags}},
                            ServerGroups()})},
           RunExport};
 }

@@ -57,7 +57,8 @@ inline constexpr Flag kBudgetFlags[] = {
 };
 
 inline constexpr Flag kMoreClusterFlags[] = {
-    {"--collectives", "NAME", "cluster.collectives", "The library. Default: the cluster's."},
+    {"--collectives", "NAME", "cluster.collectives",
+     "The collective library. Default: the cluster's."},
     {"--cluster-spec", "FILE", "cluster.spec", "A meshplan.v1.ClusterSpec in JSON, for --cluster."},
 };
 
@@ -80,7 +81,7 @@ inline constexpr Flag kPrecisionFlags[] = {
      "Of accumulated gradients. Default: fp32."},
     {"--grad-reduce-in-bf16", "", "job.precision.grad_dtype", "Short for --grad-dtype bf16.", "bf16"},
     {"--quantization --fp8-recipe", "RECIPE", "job.precision.quantization",
-     "Low-precision GEMMs. Default: none."},
+     "FP8 or FP4 for the layers' GEMMs. Default: none."},
     {"--quantized-params --fp8-param-gather", "", "job.precision.quantized_params",
      "Keep and gather the layers' weights in quantized form only."},
     {"--optimizer", "NAME", "job.optimizer.kind", "The update rule. Default: adam."},
@@ -107,9 +108,11 @@ inline constexpr Flag kTrainingFlags[] = {
 };
 
 inline constexpr Flag kKernelFlags[] = {
-    {"--attention-backend", "NAME", "job.kernels.attention", "Default: auto."},
+    {"--attention-backend", "NAME", "job.kernels.attention",
+     "The kernel behind softmax attention. Default: auto."},
     {"--use-flash-attn", "", "job.kernels.attention", "Short for --attention-backend flash.", "flash"},
-    {"--loss-kernel --cross-entropy-fusion-impl", "NAME", "job.kernels.loss", "Default: native."},
+    {"--loss-kernel --cross-entropy-fusion-impl", "NAME", "job.kernels.loss",
+     "The cross-entropy implementation. Default: native."},
     {"--transformer-engine", "", "job.kernels.transformer_engine",
      "Transformer Engine's layers. Default: on."},
     {"--gradient-accumulation-fusion", "", "job.kernels.gradient_accumulation_fusion",
@@ -122,7 +125,7 @@ inline constexpr Flag kKernelFlags[] = {
     {"--softmax-fusion --masked-softmax-fusion", "", "job.kernels.softmax_fusion",
      "Scale, mask and softmax of unfused attention in one kernel. Default: on."},
     {"--softmax-in-fp32 --attention-softmax-in-fp32", "", "job.kernels.softmax_in_fp32",
-     "For unfused attention."},
+     "Unfused attention takes its softmax in FP32."},
     {"--deterministic --deterministic-mode", "", "job.kernels.deterministic",
      "Only bitwise reproducible kernels."},
     {"--cuda-graphs", "SCOPE", "job.kernels.cuda_graphs", "What CUDA graphs capture. Default: none."},
@@ -135,9 +138,12 @@ inline constexpr Flag kRoutingFlags[] = {
      "The token exchange. Default: the fastest that the GPUs have."},
     {"--moe-grouped-gemm", "", "job.routing.grouped_gemm",
      "One launch for all local experts. Default: on."},
-    {"--moe-permute-fusion", "", "job.routing.permute_fusion", "Default: on."},
-    {"--moe-router-fusion", "", "job.routing.router_fusion", "Default: on."},
-    {"--moe-router-in-fp32", "", "job.routing.router_in_fp32", "Default: on."},
+    {"--moe-permute-fusion", "", "job.routing.permute_fusion",
+     "Tokens are sorted by expert in one kernel. Default: on."},
+    {"--moe-router-fusion", "", "job.routing.router_fusion",
+     "The router's scores and top-k in one kernel. Default: on."},
+    {"--moe-router-in-fp32", "", "job.routing.router_in_fp32",
+     "The router computes in FP32. Default: on."},
     {"--moe-capacity-factor --moe-expert-capacity-factor", "X", "job.routing.capacity_factor",
      "An expert drops tokens beyond this multiple of the mean. Default: none are dropped."},
     {"--moe-pad-to-capacity --moe-pad-expert-input-to-capacity", "", "job.routing.pad_to_capacity",

@@ -20,7 +20,7 @@ inline constexpr Flag kLayoutFlags[] = {
     {"--etp --expert-tensor-parallel-size", "N", "layout.etp",
      "Tensor parallelism of experts. Default: 1, or TP beside a script."},
     {"--micro-batch-size --mbs", "N", "layout.micro_batch_size", "Samples a micro-batch. Default: 1."},
-    {"--zero", "N", "layout.zero_stage",
+    {"--zero --zero-stage", "N", "layout.zero_stage",
      "0 replicates; 1 shards optimizer state, 2 also gradients, 3 also weights. Default: 1."},
     {"--recompute", "FORM", "layout.recompute",
      "none, selective, modules such as layernorm+mlp, block:N (N whole layers a chunk), full, or "
@@ -32,8 +32,8 @@ inline constexpr Flag kStageFlags[] = {
      "layout.first_stage_layers", "Layers of the first stage; the others share the rest evenly."},
     {"--num-layers-in-last-pipeline-stage --decoder-last-pipeline-num-layers", "N",
      "layout.last_stage_layers", "The same for the last stage."},
-    {"--use-distributed-optimizer", "", "layout.zero_stage", "ZeRO 1.", "1"},
-    {"--no-distributed-optimizer", "", "layout.zero_stage", "ZeRO 0.", "0"},
+    {"--use-distributed-optimizer", "", "layout.zero_stage", "ZeRO 1: the optimizer is sharded.", "1"},
+    {"--no-distributed-optimizer", "", "layout.zero_stage", "ZeRO 0: it is not.", "0"},
 };
 
 inline constexpr Flag kMoreLayoutFlags[] = {
@@ -85,15 +85,21 @@ inline constexpr Flag kGpuCountFlags[] = {
 };
 
 inline constexpr Flag kPinFlags[] = {
-    {"--tp --tensor-model-parallel-size", "N,...", "space.tp", "Default: up to 8."},
-    {"--pp --pipeline-model-parallel-size", "N,...", "space.pp", "Default: every legal value."},
+    {"--tp --tensor-model-parallel-size", "N,...", "space.tp", "Tensor parallelism. Default: up to 8."},
+    {"--pp --pipeline-model-parallel-size", "N,...", "space.pp",
+     "Pipeline parallelism. Default: every legal value."},
     {"--vpp --num-virtual-stages-per-pipeline-rank", "N,...", "space.vpp",
-     "Default: the smallest for each chunk size, and the even splits."},
-    {"--cp --context-parallel-size", "N,...", "space.cp", "Default: those that leave 1024 tokens a rank."},
-    {"--ep --expert-model-parallel-size", "N,...", "space.ep", "Default: every legal value."},
-    {"--etp --expert-tensor-parallel-size", "N,...", "space.etp", "Default: 1 and TP."},
-    {"--micro-batch-size --mbs", "N,...", "space.micro_batch_size", "Default: 1,2,4,8."},
-    {"--zero", "N,...", "space.zero_stage", "Of 0 to 3. Default: all that the framework allows."},
+     "Chunks on each pipeline rank. Default: the smallest for each chunk size, and the even splits."},
+    {"--cp --context-parallel-size", "N,...", "space.cp",
+     "Context parallelism. Default: those that leave 1024 tokens a rank."},
+    {"--ep --expert-model-parallel-size", "N,...", "space.ep",
+     "Expert parallelism. Default: every legal value."},
+    {"--etp --expert-tensor-parallel-size", "N,...", "space.etp",
+     "Tensor parallelism of experts. Default: 1 and TP."},
+    {"--micro-batch-size --mbs", "N,...", "space.micro_batch_size",
+     "Samples a micro-batch. Default: 1,2,4,8."},
+    {"--zero --zero-stage", "N,...", "space.zero_stage",
+     "ZeRO stages, 0 to 3. Default: all that the framework allows."},
     {"--recompute", "FORM,...", "space.recompute",
      "none, selective, modules such as layernorm+mlp, block:N, full, or uniform:N. Default: a ladder "
      "from none to full."},

@@ -1,12 +1,17 @@
 #include "client/cli/commands/session.h"
 
+#include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <vector>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/cli/files/files.h"
 #include "client/cli/files/sources.h"
@@ -51,6 +56,34 @@ absl::Status ReadCredentials(const Arguments& arguments, client::Options& option
   }
   absl::StripAsciiWhitespace(&options.token);
   return absl::OkStatus();
+}
+
+// A rule's remedy names fields in short, as in "nearest legal: tp 2, or micro_batch_size 4".
+std::string WithFlagsInRemedy(const Syntax& syntax, absl::string_view message) {
+  std::vector<absl::string_view> words = absl::StrSplit(message, ' ');
+  if (!absl::c_linear_search(words, "[rule")) return std::string(message);
+  const std::vector<const Flag*> flags = syntax.flags();
+  bool lists_values = false;
+  for (absl::string_view& word : words) {
+    lists_values |= word == "legal:";
+    if (!lists_values && !absl::StrContains(word, '_')) continue;
+    const auto flag = std::ranges::find_if(flags, [&](const Flag* each) {
+      return each->implies == "true" && each->field.substr(each->field.rfind('.') + 1) == word;
+    });
+    if (flag != flags.end()) word = (*flag)->name();
+  }
+  return absl::StrJoin(words, " ");
+}
+
+// Where a file belongs that was given as MODEL and is no config; usually nothing.
+absl::string_view AdviceOnModel(const Arguments& arguments) {
+  const std::string extension = absl::AsciiStrToLower(
+      std::filesystem::path(arguments.Last("MODEL").value_or("")).extension().string());
+  if (extension == ".yaml" || extension == ".yml") return "; a cluster file goes in --cluster";
+  for (const char* script : {".sh", ".bash", ".sbatch", ".slurm", ".log", ".out", ".txt"}) {
+    if (extension == script) return "; a launch script or a log goes in --megatron-args";
+  }
+  return "";
 }
 
 }  // namespace
@@ -111,6 +144,10 @@ void Session::Warn(const google::protobuf::RepeatedPtrField<v1::Warning>& warnin
 std::string Session::Explain(const absl::Status& status) const {
   const std::string field = client::FieldAtFault(status);
   std::string message(status.message());
+  const bool takes_scripts = FlagFor(syntax_, "script") == "--megatron-args";
+  if (takes_scripts && absl::StartsWith(field, "model")) {
+    absl::StrAppend(&message, AdviceOnModel(arguments_));
+  }
   if (!field.empty()) return InFlagTerms(field, message);
   if (address_.empty()) return message;
   switch (status.code()) {
@@ -134,7 +171,7 @@ std::string Session::InFlagTerms(absl::string_view field, absl::string_view mess
     if (distinct) flags.emplace_back(flag->field, flag->name());
   }
   const bool led = absl::ConsumePrefix(&message, absl::StrCat(field, ": "));
-  const std::string cause = absl::StrReplaceAll(message, flags);
+  const std::string cause = WithFlagsInRemedy(syntax_, absl::StrReplaceAll(message, flags));
   const std::string flag = FlagFor(syntax_, field);
   if (field.empty() || (!led && absl::StrContains(cause, flag))) return cause;
   return absl::StrCat(flag, ": ", cause);

@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <map>
 
+#include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "core/base/status.h"
 #include "core/base/text.h"
 
@@ -35,15 +37,45 @@ Bindings AddOptions(const Syntax& syntax, CLI::App& app) {
   return bindings;
 }
 
-absl::Status UnknownFlag(const Syntax& syntax, const std::string& word) {
+// Flags that people bring from other tools. The closest spelling would mislead them.
+struct ForeignFlags {
+  absl::string_view names;    // with spaces between
+  absl::string_view instead;  // the advice holds for commands that have this flag
+  absl::string_view advice;
+};
+
+constexpr ForeignFlags kForeignFlags[] = {
+    {"--fp8 --fp8-format --fp4 --fp4-format", "--quantization",
+     "give the recipe, as in --quantization fp8-delayed"},
+    {"--nodes --nnodes --num-nodes --nproc-per-node --nproc_per_node", "--gpus",
+     "give the GPUs of all nodes as --gpus"},
+    {"--dp --data-parallel-size", "--tp", "DP is what --tp, --cp and --pp leave of the GPUs"},
+    {"--batch --batch-size", "--global-batch-size",
+     "give --global-batch-size or --micro-batch-size"},
+    {"--num-layers --hidden-size --ffn-hidden-size --num-attention-heads --num-experts "
+     "--vocab-size",
+     "--megatron-args", "the model's shape comes from MODEL, or from a file in --megatron-args"},
+};
+
+std::string AdviceFor(const Syntax& syntax, const std::string& name) {
   std::vector<std::string> known;
   for (const Flag* flag : syntax.flags()) {
     for (const Spelling& spelling : SpellingsOf(*flag)) known.push_back(spelling.name);
   }
-  const std::string name = word.substr(0, word.find('='));
+  for (const ForeignFlags& foreign : kForeignFlags) {
+    const std::vector<absl::string_view> names = absl::StrSplit(foreign.names, ' ');
+    if (absl::c_linear_search(names, name) && absl::c_linear_search(known, foreign.instead)) {
+      return absl::StrCat("; ", foreign.advice);
+    }
+  }
   const std::string guess = DidYouMean(name, known);
-  return absl::InvalidArgumentError(absl::StrCat(syntax.name, " has no flag ", Quoted(name),
-                                                 guess.empty() ? "; see --help-all" : guess));
+  return guess.empty() ? "; see --help-all" : guess;
+}
+
+absl::Status UnknownFlag(const Syntax& syntax, const std::string& word) {
+  const std::string name = word.substr(0, word.find('='));
+  return absl::InvalidArgumentError(
+      absl::StrCat(syntax.name, " has no flag ", Quoted(name), AdviceFor(syntax, name)));
 }
 
 // Takes the words that no option claimed.

@@ -84,7 +84,13 @@ absl::Status ParseRecomputedModules(absl::string_view text, v1::Recompute& recom
 
 absl::StatusOr<int> ParseInteger(absl::string_view text) {
   if (int number = 0; absl::SimpleAtoi(text, &number)) return number;
-  return IsNot(text, "a whole number below 2^31");
+  if (int64_t wide = 0; absl::SimpleAtoi(text, &wide)) {
+    return IsNot(text, "within the range of any real job");
+  }
+  if (text.find_first_of(",:") != absl::string_view::npos) {
+    return IsNot(text, "one whole number; only a search takes lists and ranges");
+  }
+  return IsNot(text, "a whole number, written out in digits");
 }
 
 absl::StatusOr<double> ParseQuantity(absl::string_view text, absl::string_view placeholder) {
@@ -125,6 +131,7 @@ absl::Status ParseGpuCounts(absl::string_view text, v1::GpuCounts& gpus) {
   gpus.set_max(count);
   if (min.empty()) return absl::OkStatus();
   if (!absl::SimpleAtoi(min, &count)) return refusal;
+  if (count > gpus.max()) return IsNot(text, "a range from fewer GPUs to more");
   gpus.set_min(count);
   return absl::OkStatus();
 }

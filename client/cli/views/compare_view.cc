@@ -43,6 +43,12 @@ class Comparison {
 
   void AddGap() { table_.rows.emplace_back(table_.columns.size()); }
 
+  bool AllHave(int (v1::Layout::*size)() const, int value) const {
+    return std::ranges::all_of(replies_, [&](const v1::EstimateResponse* reply) {
+      return (reply->plan().layout().*size)() == value;
+    });
+  }
+
   double MostTokensPerSecond() const {
     double most = 0;
     for (const auto* reply : replies_)
@@ -69,19 +75,16 @@ void CompareLayouts(Comparison& rows) {
   });
   rows.AddGap();
   constexpr std::pair<const char*, int (v1::Layout::*)() const> kSizes[] = {
-      {"GPUs", &v1::Layout::gpus},
-      {"TP", &v1::Layout::tp},
-      {"CP", &v1::Layout::cp},
-      {"PP", &v1::Layout::pp},
-      {"VPP", &v1::Layout::vpp},
-      {"EP", &v1::Layout::ep},
-      {"ETP", &v1::Layout::etp},
-      {"DP", &v1::Layout::dp},
-      {"Micro-batch", &v1::Layout::micro_batch_size},
-      {"ZeRO", &v1::Layout::zero_stage}};
+      {"GPUs", &v1::Layout::gpus}, {"TP", &v1::Layout::tp},   {"CP", &v1::Layout::cp},
+      {"PP", &v1::Layout::pp},     {"VPP", &v1::Layout::vpp}, {"EP", &v1::Layout::ep},
+      {"ETP", &v1::Layout::etp},   {"DP", &v1::Layout::dp}};
   for (const auto& size : kSizes) {
+    if (rows.AllHave(size.second, 1)) continue;
     rows.Add(size.first, [&](Reply r) { return absl::StrCat((r.plan().layout().*size.second)()); });
   }
+  rows.Add("Micro-batch",
+           [](Reply r) { return absl::StrCat(r.plan().layout().micro_batch_size()); });
+  rows.Add("ZeRO", [](Reply r) { return absl::StrCat(r.plan().layout().zero_stage()); });
   rows.Add("Recompute", [](Reply r) { return RecomputeText(r.plan().layout().recompute(), true); });
   rows.Add("Layers a chunk", [](Reply r) { return SplitText(r.plan().layout()); });
   rows.Add("Also", [](Reply r) { return RareChoicesText(r.plan().layout()); });
@@ -89,6 +92,7 @@ void CompareLayouts(Comparison& rows) {
 
 void CompareMemory(Comparison& rows) {
   rows.Add("Fits", [](Reply r) {
+    if (FitsNarrowly(r.plan())) return Line("narrowly", Style::kYellow);
     return r.plan().fits() ? Line("yes", Style::kGreen) : Line("no", Style::kRed);
   });
   rows.Add("Budget, GiB", [](Reply r) { return ShowGiB(r.plan().memory().budget_bytes()); });
@@ -129,14 +133,20 @@ void CompareTime(Comparison& rows) {
 
 }  // namespace
 
-Lines CompareView(const v1::BatchEstimateResponse& response) {
+Lines CompareView(const v1::BatchEstimateResponse& response, std::span<const std::string> labels) {
+  Lines page;
+  for (int i = 0; i < response.results_size(); ++i) {
+    if (!response.results(i).has_response()) continue;
+    Append(page, Facts(absl::StrCat("#", i + 1), {labels[i]}));
+  }
   Comparison rows(response);
   CompareLayouts(rows);
   rows.AddGap();
   CompareMemory(rows);
   rows.AddGap();
   CompareTime(rows);
-  return Draw(rows.table());
+  AppendSection(page, Draw(rows.table()));
+  return page;
 }
 
 }  // namespace meshplan::cli

@@ -21,6 +21,20 @@ std::string ModulesText(const google::protobuf::RepeatedField<int>& modules, boo
   });
 }
 
+// "optimizer and 2 layers", or nothing.
+std::string OffloadText(const v1::Offload& offload) {
+  std::vector<std::string> parts;
+  if (const double share = offload.optimizer_fraction(); share > 0) {
+    parts.push_back(share < 1 ? ShowWhole(100 * share) + "% of optimizer" : "optimizer");
+  }
+  if (offload.activation_layers() > 0)
+    parts.push_back(Counted(offload.activation_layers(), "layer"));
+  if (!offload.modules().empty()) {
+    parts.push_back(ModulesText<v1::OffloadModule>(offload.modules(), /*brief=*/false));
+  }
+  return absl::StrJoin(parts, " and ");
+}
+
 }  // namespace
 
 std::string RecomputeText(const v1::Recompute& recompute, bool brief) {
@@ -49,16 +63,12 @@ std::string SplitText(const v1::Layout& layout) {
 }
 
 std::string RareChoicesText(const v1::Layout& layout) {
-  const v1::Offload& offload = layout.offload();
+  const std::string offload = OffloadText(layout.offload());
   const std::pair<bool, std::string> choices[] = {
       {layout.schedule() > v1::SCHEDULE_ONE_F_ONE_B, WordFor(layout.schedule())},
       {layout.cp_all_to_all() > 1, absl::StrCat("CP all-to-all ", layout.cp_all_to_all())},
       {layout.shard_replicas() > 1, Counted(layout.shard_replicas(), "shard replica")},
-      {offload.optimizer_fraction() > 0,
-       absl::StrCat("offload ", ShowWhole(100 * offload.optimizer_fraction()), "% of optimizer")},
-      {offload.activation_layers() > 0, "offload " + Counted(offload.activation_layers(), "layer")},
-      {!offload.modules().empty(),
-       "offload " + ModulesText<v1::OffloadModule>(offload.modules(), /*brief=*/false)},
+      {!offload.empty(), "offload " + offload},
       {layout.recompute().distribute_inputs(), "kept inputs split over TP"},
       {layout.pp_before_dp(), "PP before DP"},
   };
@@ -74,11 +84,9 @@ Lines LayoutFacts(const v1::Plan& plan) {
   const std::pair<const char*, int> dimensions[] = {{"TP ", layout.tp()}, {"CP ", layout.cp()},
                                                     {"PP ", layout.pp()}, {"VPP ", layout.vpp()},
                                                     {"EP ", layout.ep()}, {"ETP ", layout.etp()}};
-  const bool has_experts = layout.ep() > 1 || layout.etp() != layout.tp();
   Lines facts;
   for (const auto& [name, size] : dimensions) {
-    if (size > 1 && (has_experts || name[0] != 'E'))
-      facts.push_back(Bold(absl::StrCat(name, size)));
+    if (size > 1) facts.push_back(Bold(absl::StrCat(name, size)));
   }
   facts.push_back(Bold(absl::StrCat("DP ", layout.dp())));
   facts.emplace_back(absl::StrCat("ZeRO ", layout.zero_stage()));

@@ -23,12 +23,16 @@ constexpr MemoryPart kMemoryParts[] = {
     {"overhead", &v1::StageMemory::overhead_bytes, "╳", Style::kDim},
 };
 
+Line FitVerdict(const v1::Plan& plan) {
+  if (!plan.fits()) return {"does not fit", Style::kRed};
+  if (FitsNarrowly(plan)) return {"fits narrowly", Style::kYellow};
+  return {"fits", Style::kGreen};
+}
+
 Line MemoryVerdict(const v1::Plan& plan) {
   const v1::Memory& memory = plan.memory();
   const int64_t free_bytes = memory.budget_bytes() - memory.required_bytes();
-  const Line verdict =
-      plan.fits() ? Line("fits", Style::kGreen) : Line("does not fit", Style::kRed);
-  return verdict + ": needs " + Bold(ShowGiB(memory.required_bytes())) +
+  return FitVerdict(plan) + ": needs " + Bold(ShowGiB(memory.required_bytes())) +
          absl::StrCat(" of ", ShowGiB(memory.budget_bytes()), " GiB, ",
                       ShowGiB(std::abs(free_bytes)), plan.fits() ? " to spare" : " over") +
          Dim(absl::StrCat(" (likely ", ShowGiB(memory.required_bytes_low()), " to ",
@@ -148,6 +152,10 @@ Table ModuleTable(const v1::Memory& memory, int first, int end) {
 
 std::span<const MemoryPart> MemoryParts() { return kMemoryParts; }
 
+bool FitsNarrowly(const v1::Plan& plan) {
+  return plan.fits() && plan.memory().required_bytes_high() > plan.memory().budget_bytes();
+}
+
 int FullestStage(const v1::Memory& memory) {
   const auto& stages = memory.stages();
   const auto fullest = std::max_element(stages.begin(), stages.end(), [](auto& a, auto& b) {
@@ -159,12 +167,15 @@ int FullestStage(const v1::Memory& memory) {
 Lines MemoryView(const v1::Plan& plan, bool verbose) {
   const v1::Memory& memory = plan.memory();
   Lines verdict = {MemoryVerdict(plan)};
-  if (memory.host_bytes() > 0)
-    verdict.emplace_back(ShowBytes(memory.host_bytes()) + " on the host");
+  if (memory.host_bytes() > 0) {
+    verdict.emplace_back(ShowBytes(memory.host_bytes()) + " on a node's host");
+  }
+  if (FitsNarrowly(plan)) {
+    verdict.emplace_back("it may run out of memory; a lower --hbm leaves a margin", Style::kYellow);
+  }
   Lines lines = Facts("Memory", verdict);
   if (memory.stages().empty()) return lines;
   Append(lines, Draw(StageTable(memory, verbose)));
-
   Append(lines, Legend(memory));
   return lines;
 }

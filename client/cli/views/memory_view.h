@@ -17,6 +17,9 @@ struct MemoryPart {
 
 std::span<const MemoryPart> MemoryParts();
 
+// It fits, but the likely range of its memory reaches past the budget.
+bool FitsNarrowly(const v1::Plan& plan);
+
 // The stage that decides whether the plan fits; the first of equals.
 int FullestStage(const v1::Memory& memory);
 

@@ -4,16 +4,18 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <tuple>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/terminal/figures.h"
 #include "client/cli/terminal/table.h"
 #include "client/cli/views/layout_text.h"
+#include "client/cli/views/memory_view.h"
 
 namespace meshplan::cli {
 namespace {
 
-enum class Shown : uint8_t { kAlways, kUnlessAllOne, kUnlessAllAlike, kWithExperts };
+enum class Shown : uint8_t { kAlways, kUnlessAllOne, kUnlessAllAlike };
 
 struct PlanColumn {
   Column column;
@@ -33,8 +35,31 @@ auto RunCell(double (v1::RunCost::*figure)() const, std::string (*show)(double))
 }
 
 Line MemoryCell(const PlanRow& row) {
-  return {ShowGiB(row.plan->memory().required_bytes()),
-          row.plan->fits() ? Style::kPlain : Style::kRed};
+  const Style fitting = FitsNarrowly(*row.plan) ? Style::kYellow : Style::kPlain;
+  return {ShowGiB(row.plan->memory().required_bytes()), row.plan->fits() ? fitting : Style::kRed};
+}
+
+bool DifferOnlyInSplit(const v1::Layout& one, const v1::Layout& other) {
+  const auto mesh = [](const v1::Layout& layout) {
+    return std::tuple(layout.gpus(), layout.tp(), layout.cp(), layout.pp(), layout.vpp(),
+                      layout.ep(), layout.etp(), layout.micro_batch_size(), layout.zero_stage());
+  };
+  return mesh(one) == mesh(other) &&
+         !std::ranges::equal(one.chunk_layers(), other.chunk_layers()) &&
+         RecomputeText(one.recompute()) == RecomputeText(other.recompute()) &&
+         RareChoicesText(one) == RareChoicesText(other);
+}
+
+// The split is long, so it is shown only where two rows would otherwise look alike.
+Line AlsoCell(const PlanRow& row, const std::vector<PlanRow>& rows) {
+  const v1::Layout& layout = row.plan->layout();
+  const std::string rare = RareChoicesText(layout);
+  const bool has_twin = std::ranges::any_of(rows, [&](const PlanRow& other) {
+    return other.plan->cluster_index() == row.plan->cluster_index() &&
+           DifferOnlyInSplit(layout, other.plan->layout());
+  });
+  if (!has_twin) return rare;
+  return absl::StrCat(rare, rare.empty() ? "" : ", ", "layers ", SplitText(layout));
 }
 
 Line SlowdownCell(const PlanRow& row) {
@@ -42,7 +67,7 @@ Line SlowdownCell(const PlanRow& row) {
   return *row.slowdown == 0 ? Line("best", Style::kGreen) : Line(ShowChange(*row.slowdown));
 }
 
-std::vector<PlanColumn> PlanColumns() {
+std::vector<PlanColumn> PlanColumns(const std::vector<PlanRow>& rows) {
   using Row = const PlanRow&;
   return {
       {{""}, &PlanRow::label},
@@ -58,13 +83,13 @@ std::vector<PlanColumn> PlanColumns() {
       {{"PP"}, LayoutCell(&v1::Layout::pp)},
       {{"VPP"}, LayoutCell(&v1::Layout::vpp), Shown::kUnlessAllOne},
       {{"EP"}, LayoutCell(&v1::Layout::ep), Shown::kUnlessAllOne},
-      {{"ETP"}, LayoutCell(&v1::Layout::etp), Shown::kWithExperts},
+      {{"ETP"}, LayoutCell(&v1::Layout::etp), Shown::kUnlessAllOne},
       {{.header = "DP", .spare = true}, LayoutCell(&v1::Layout::dp)},
       {{"MBS"}, LayoutCell(&v1::Layout::micro_batch_size)},
       {{"ZeRO"}, LayoutCell(&v1::Layout::zero_stage)},
       {{"Recompute", Align::kLeft},
        [](Row row) { return RecomputeText(row.plan->layout().recompute(), /*brief=*/true); }},
-      {{"Also", Align::kLeft}, [](Row row) { return RareChoicesText(row.plan->layout()); }},
+      {{"Also", Align::kLeft}, [&rows](Row row) { return AlsoCell(row, rows); }},
       {{"GiB"}, MemoryCell},
       {{"Step"}, [](Row row) { return ShowSeconds(row.plan->time().step_seconds()); }},
       {{"Slower"}, SlowdownCell},
@@ -86,8 +111,6 @@ bool SaysSomething(const PlanColumn& column, const std::vector<PlanRow>& rows) {
         return text(row) != "1";
       case Shown::kUnlessAllAlike:
         return text(row) != text(rows.front());
-      case Shown::kWithExperts:
-        return text(row) != "1" && row.plan->layout().ep() > 1;
       default:
         return true;
     }
@@ -98,7 +121,7 @@ bool SaysSomething(const PlanColumn& column, const std::vector<PlanRow>& rows) {
 
 Lines PlanTable(const std::vector<PlanRow>& rows) {
   Table table{.rows = std::vector<Lines>(rows.size())};
-  for (const PlanColumn& column : PlanColumns()) {
+  for (const PlanColumn& column : PlanColumns(rows)) {
     if (!SaysSomething(column, rows)) continue;
     table.columns.push_back(column.column);
     for (size_t i = 0; i < rows.size(); ++i) table.rows[i].push_back(column.cell(rows[i]));

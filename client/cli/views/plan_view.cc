@@ -9,42 +9,15 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "client/cli/flags/enums.h"
 #include "client/cli/terminal/figures.h"
 #include "client/cli/terminal/table.h"
+#include "client/cli/views/job_view.h"
 #include "client/cli/views/layout_text.h"
 #include "client/cli/views/memory_view.h"
 #include "client/cli/views/time_view.h"
 
 namespace meshplan::cli {
 namespace {
-
-std::string FrameworkText(const v1::Framework& framework) {
-  switch (framework.name()) {
-    case v1::FRAMEWORK_NAME_DEEPSPEED:
-      return "DeepSpeed";
-    case v1::FRAMEWORK_NAME_FSDP:
-      return "PyTorch FSDP";
-    default:
-      return "Megatron core " + framework.version();
-  }
-}
-
-Lines JobFacts(const v1::Job& job) {
-  const v1::Precision& precision = job.precision();
-  const bool quantized = precision.quantization() > v1::QUANTIZATION_NONE;
-  Lines facts = {
-      absl::StrCat("sequence ", job.seq_length()),
-      absl::StrCat("global batch ", job.global_batch_size(), " (",
-                   ShowAmount(1.0 * job.seq_length() * job.global_batch_size()), " tokens)"),
-      WordFor(precision.dtype()) + (quantized ? " with " + WordFor(precision.quantization()) : ""),
-      FrameworkText(job.framework())};
-  if (job.optimizer().kind() > v1::OPTIMIZER_KIND_ADAM) {
-    facts.emplace_back(WordFor(job.optimizer().kind()));
-  }
-  if (job.lora().rank() > 0) facts.emplace_back(absl::StrCat("LoRA rank ", job.lora().rank()));
-  return facts;
-}
 
 // A flag stays on one line with its values. Lines are never broken inside a word, as that would
 // change the command.
@@ -80,29 +53,6 @@ std::string ShellWord(absl::string_view word) {
   return absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
-Lines JobView(const v1::Resolved& resolved, absl::string_view gpus, const ViewOptions& options) {
-  const std::string& name = resolved.model().name();
-  Line title = Bold(name.empty() ? "Your model" : name) + " on " + Bold(gpus) + " of ";
-  for (int i = 0; i < resolved.clusters_size(); ++i) {
-    const v1::ClusterSpec& cluster = resolved.clusters(i);
-    title += Line(i == 0 ? "" : " or ") + Bold(cluster.name());
-    if (resolved.clusters_size() > 1) continue;
-    title += Dim(
-        absl::StrCat(" (", cluster.gpus_per_node(), " × ", cluster.device().name(), " a node)"));
-  }
-  Lines lines = Hang(Margin("Job"), title);
-  Append(lines, Facts("", JobFacts(resolved.job())));
-  Lines assumed;
-  for (const v1::Assumption& assumption : resolved.assumptions()) {
-    // Without a flag, "job.precision.dtype" is "dtype".
-    const std::string flag = FlagFor(options.syntax, assumption.field());
-    assumed.push_back(Line(flag.substr(flag.rfind('.') + 1), Style::kCyan) + " " +
-                      assumption.value());
-  }
-  Append(lines, Facts("Assumed", assumed));
-  return lines;
-}
-
 Lines PlanView(absl::string_view title, const v1::Plan& plan, const ViewOptions& options) {
   Lines page = Facts(title, LayoutFacts(plan));
   AppendSection(page, MemoryView(plan, options.verbose));
@@ -112,8 +62,18 @@ Lines PlanView(absl::string_view title, const v1::Plan& plan, const ViewOptions&
   return page;
 }
 
-Lines LaunchView(const v1::Launch& launch) {
-  if (launch.args().empty()) return {};
+Lines LaunchView(const v1::Resolved& resolved, const v1::Plan& plan) {
+  const v1::Launch& launch = plan.launch();
+  const v1::Device& device = resolved.clusters(plan.cluster_index()).device();
+  if (launch.args().empty() || device.architecture() == v1::ARCHITECTURE_TPU) return {};
+  switch (resolved.job().framework().name()) {
+    case v1::FRAMEWORK_NAME_DEEPSPEED:
+      return Facts("Launch", {"--export deepspeed writes DeepSpeed's config"});
+    case v1::FRAMEWORK_NAME_FSDP:
+      return Facts("Launch", {"--export torchtitan writes torchtitan's settings"});
+    default:
+      break;
+  }
   Lines lines = Facts("Launch", {"Megatron-LM's environment and flags",
                                  Dim("--export FORMAT writes a whole script")});
   for (const std::string& missing : launch.unexpressed()) {
@@ -128,7 +88,7 @@ Lines LaunchView(const v1::Launch& launch) {
 
 Lines FixesView(const google::protobuf::RepeatedPtrField<v1::Fix>& fixes) {
   if (fixes.empty()) return {};
-  Table table{{{"Change", Align::kLeft}, {"GiB"}, {"Step"}, {"Time a token"}}};
+  Table table{{{"Change", Align::kLeft}, {"GiB"}, {"Step"}, {"Slower"}}};
   for (const v1::Fix& fix : fixes) {
     table.rows.push_back(
         {fix.change(), Line(ShowGiB(fix.plan().memory().required_bytes()), Style::kGreen),
@@ -144,7 +104,7 @@ Lines EstimateView(const v1::EstimateResponse& response, const ViewOptions& opti
   Lines page = JobView(response.resolved(), Counted(plan.layout().gpus(), "GPU"), options);
   AppendSection(page, PlanView("Layout", plan, options));
   if (plan.fits()) {
-    AppendSection(page, LaunchView(plan.launch()));
+    AppendSection(page, LaunchView(response.resolved(), plan));
   } else if (response.fixes().empty()) {
     AppendSection(page, Facts("Fixes", {"`meshplan search` finds a layout that fits, or the fewest "
                                         "GPUs that would do"}));

@@ -7,14 +7,12 @@
 
 namespace meshplan::cli {
 
-// What the figures are for, and which values the planner chose. `gpus` reads like "64 GPUs".
-Lines JobView(const v1::Resolved& resolved, absl::string_view gpus, const ViewOptions& options);
-
 // One plan's layout, memory, step and run.
 Lines PlanView(absl::string_view title, const v1::Plan& plan, const ViewOptions& options);
 
-// Megatron's environment and flags, ready to paste into a shell.
-Lines LaunchView(const v1::Launch& launch);
+// Megatron's environment and flags, ready to paste into a shell. A plan that they cannot start
+// gets the export to use instead, if there is one.
+Lines LaunchView(const v1::Resolved& resolved, const v1::Plan& plan);
 
 // Changes that make a layout fit, each with its price; nothing if there are none.
 Lines FixesView(const google::protobuf::RepeatedPtrField<v1::Fix>& fixes);

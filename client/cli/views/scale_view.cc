@@ -111,8 +111,8 @@ Lines ScaleView(const v1::SearchResponse& response, int picked, bool verbose) {
   std::vector<PlanRow> rows;
   size_t all = 0;
   for (const auto& [pool, counts] : CountsThat(v1::COUNT_OUTCOME_FITS, response)) {
-    facts.push_back(Line("the fewest that fit are ") +
-                    Bold(Counted(counts.front()->gpus(), "GPU")) + OfPool(response, pool));
+    facts.push_back(Line("fits from ") + Bold(Counted(counts.front()->gpus(), "GPU")) +
+                    OfPool(response, pool));
     all += counts.size();
     for (const v1::CountResult* count : verbose ? counts : Thinned(counts, picked)) {
       const int index = count->plan_index();

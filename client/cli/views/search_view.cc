@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/terminal/figures.h"
 #include "client/cli/terminal/plot.h"
+#include "client/cli/views/job_view.h"
 #include "client/cli/views/layout_text.h"
 #include "client/cli/views/memory_view.h"
 #include "client/cli/views/plan_table.h"
@@ -47,9 +48,7 @@ Lines FrontPlot(const v1::SearchResponse& response) {
     if (plan.pareto_rank() == 1) front.push_back(places.back());
   }
   const auto [leanest, fullest] = std::ranges::minmax(places, {}, &Point::x);
-
   const double budget = ToGiB(response.plans(0).memory().budget_bytes());
-
   std::ranges::sort(front, {}, &Point::x);
   std::vector<Point> stairs;
   for (const Point& corner : front) {
@@ -130,7 +129,7 @@ Lines GoalView(const v1::SearchRequest& request, const v1::SearchResponse& respo
     return Facts("Goal", {Line("none of these GPU counts reaches " + pace, Style::kRed)});
   }
   const v1::Plan& plan = response.goal_plan();
-  return Facts("Goal", {Line("the fewest that reach " + pace + " are ") +
+  return Facts("Goal", {Line(pace + " takes at least ") +
                         Line(Counted(plan.layout().gpus(), "GPU"), Style::kGreen) + " of " +
                         plan.cluster()});
 }
@@ -146,7 +145,7 @@ Lines NearestMissView(const v1::SearchResponse& response, const ViewOptions& opt
   if (miss.has_with_more_gpus()) {
     const v1::Plan& plan = miss.with_more_gpus();
     AppendSection(page,
-                  Facts("Scale", {Line("the fewest that would do are ") +
+                  Facts("Scale", {Line("it takes at least ") +
                                   Line(Counted(plan.layout().gpus(), "GPU"), Style::kGreen)}));
     Append(page, PlanTable({{.plan = &plan}}));
   }
@@ -178,7 +177,7 @@ Lines SearchView(const v1::SearchRequest& request, const v1::SearchResponse& res
   }
   const bool numbered = response.view() != v1::VIEW_PER_COUNT;
   Append(page, PlanView(numbered ? absl::StrCat("Plan ", picked + 1) : "Layout", plan, options));
-  AppendSection(page, LaunchView(plan.launch()));
+  AppendSection(page, LaunchView(response.resolved(), plan));
   return page;
 }
 

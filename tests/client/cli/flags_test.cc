@@ -129,7 +129,7 @@ TEST(Flags, RefusalsNameTheFlagAndTheRemedy) {
       {"--seq-lenght 1", "did you mean '--seq-length'?"},
       {"--hbm 70", "--hbm: '70' is not a size with its unit"},
       {"--tp 2.5", "--tp: '2.5' is not a whole number"},
-      {"--tp 4294967298", "--tp: '4294967298' is not a whole number"},
+      {"--tp 4294967298", "--tp: '4294967298' is not within the range"},
       {"--optimizer mun", "did you mean 'muon'?"},
       {"--transport pcie", "--transport: 'pcie' is not one of rdma, tcp"},
       {"--set NAME --megatron-args x", "--set: 'NAME' is not NAME=VALUE"},

@@ -159,7 +159,7 @@ def test_errors_carry_the_field(options, field):
 def test_a_misspelt_option_is_not_ignored():
     with pytest.raises(TypeError, match="did you mean 'seq_length'"):
         meshplan.search("llama3-8b", gpus=8, seq_len=8192)
-    with pytest.raises(TypeError, match="write precision={'quantization'"):
+    with pytest.raises(TypeError, match=r"write precision=\{'quantization'"):
         meshplan.search("llama3-8b", gpus=8, quantization="fp8-delayed")
     with pytest.raises(TypeError, match="did you mean 'tls_ca'"):
         meshplan.Client(tls_cas="ca.pem")

@@ -1,0 +1,114 @@
+#include "client/cli/views/job_view.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "client/cli/flags/enums.h"
+#include "client/cli/terminal/figures.h"
+
+namespace meshplan::cli {
+namespace {
+
+Line JobTitle(const v1::Resolved& resolved, absl::string_view gpus) {
+  const std::string& name = resolved.model().name();
+  Line title = Bold(name.empty() ? "Your model" : name) + " on " + Bold(gpus) + " of ";
+  for (int i = 0; i < resolved.clusters_size(); ++i) {
+    const v1::ClusterSpec& cluster = resolved.clusters(i);
+    title += Line(i == 0 ? "" : " or ") + Bold(cluster.name());
+    if (resolved.clusters_size() > 1) continue;
+    title += Dim(
+        absl::StrCat(" (", cluster.gpus_per_node(), " × ", cluster.device().name(), " a node)"));
+  }
+  return title;
+}
+
+std::string FrameworkText(const v1::Framework& framework) {
+  switch (framework.name()) {
+    case v1::FRAMEWORK_NAME_DEEPSPEED:
+      return "DeepSpeed";
+    case v1::FRAMEWORK_NAME_FSDP:
+      return "PyTorch FSDP";
+    default:
+      return "Megatron core " + framework.version();
+  }
+}
+
+Lines JobFacts(const v1::Job& job) {
+  const v1::Precision& precision = job.precision();
+  const bool quantized = precision.quantization() > v1::QUANTIZATION_NONE;
+  return {
+      absl::StrCat("sequence ", job.seq_length()),
+      absl::StrCat("global batch ", job.global_batch_size(), " (",
+                   ShowAmount(1.0 * job.seq_length() * job.global_batch_size()), " tokens)"),
+      WordFor(precision.dtype()) + (quantized ? " with " + WordFor(precision.quantization()) : ""),
+      FrameworkText(job.framework())};
+}
+
+std::string OverlapText(const v1::Overlap& overlap, bool has_experts) {
+  const std::pair<bool, const char*> kinds[] = {{overlap.grad_reduce(), "DP"},
+                                                {overlap.tp(), "TP"},
+                                                {overlap.pp(), "PP"},
+                                                {overlap.ep() && has_experts, "EP"}};
+  std::vector<const char*> hidden;
+  for (const auto& [is_on, kind] : kinds) {
+    if (is_on) hidden.push_back(kind);
+  }
+  return hidden.empty() ? "no overlap" : "overlap of " + absl::StrJoin(hidden, ", ");
+}
+
+std::string RoutingText(const v1::Routing& routing) {
+  if (routing.force_balanced()) return "routing forced even";
+  if (routing.capacity_factor() > 0) {
+    return absl::StrCat("tokens dropped past capacity ", routing.capacity_factor());
+  }
+  return "dropless, trained router";
+}
+
+// Whether they were given, read from a script or left to the defaults.
+Lines RecipeFacts(const v1::Job& job, bool has_experts) {
+  const v1::AttentionBackend attention = job.kernels().attention();
+  Lines facts = {
+      WordFor(job.optimizer().kind()),
+      (attention == v1::ATTENTION_BACKEND_AUTO ? "fused" : WordFor(attention)) + " attention",
+      OverlapText(job.overlap(), has_experts)};
+  if (has_experts) {
+    // Pools whose dispatchers differ leave it unset.
+    const v1::Dispatcher dispatcher = job.routing().dispatcher();
+    if (dispatcher != v1::DISPATCHER_UNSPECIFIED) facts.emplace_back(WordFor(dispatcher));
+    facts.emplace_back(RoutingText(job.routing()));
+  }
+  if (job.attention_dropout() > 0 || job.hidden_dropout() > 0) facts.emplace_back("dropout");
+  if (job.lora().rank() > 0) facts.emplace_back(absl::StrCat("LoRA rank ", job.lora().rank()));
+  if (job.packed_mean_length() > 0) {
+    facts.emplace_back(absl::StrCat("packed documents of ", job.packed_mean_length(), " tokens"));
+  }
+  return facts;
+}
+
+Lines AssumedFacts(const v1::Resolved& resolved, const Syntax& syntax) {
+  Lines facts;
+  for (const v1::Assumption& assumption : resolved.assumptions()) {
+    // Without a flag, "job.precision.dtype" is "dtype".
+    const std::string flag = FlagFor(syntax, assumption.field());
+    facts.push_back(Line(flag.substr(flag.rfind('.') + 1), Style::kCyan) + " " +
+                    assumption.value());
+  }
+  return facts;
+}
+
+}  // namespace
+
+Lines JobView(const v1::Resolved& resolved, absl::string_view gpus, const ViewOptions& options) {
+  const bool has_experts = std::ranges::any_of(resolved.model().layers(), &v1::LayerRun::has_moe);
+  Lines lines = Hang(Margin("Job"), JobTitle(resolved, gpus));
+  Append(lines, Facts("", JobFacts(resolved.job())));
+  Append(lines, Facts("Recipe", RecipeFacts(resolved.job(), has_experts)));
+  Append(lines, Facts("Assumed", AssumedFacts(resolved, options.syntax)));
+  return lines;
+}
+
+}  // namespace meshplan::cli
