@@ -111,7 +111,7 @@ export function Page() {
           ) : (
             !answer && (
               <p class="caption">
-                {fault ? "Plans appear once the marked field is mended." : "Searching…"}
+                {fault ? "Correct the marked field to see plans." : "Searching…"}
               </p>
             )
           )}

@@ -1,5 +1,12 @@
 // The time from a changed input to the redrawn front, for job B.
-import { JOB_B, fragment, settled, startBrowser, startServer } from "./harness.js";
+import {
+  JOB_B,
+  PATIENCE_MILLISECONDS,
+  fragment,
+  settled,
+  startBrowser,
+  startServer,
+} from "./harness.js";
 
 const ROUNDS = 20;
 
@@ -31,6 +38,7 @@ const server = await startServer();
 const browser = await startBrowser();
 try {
   const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
+  page.setDefaultTimeout(PATIENCE_MILLISECONDS);
   await page.goto(server.url + fragment(JOB_B));
   const detours = [
     ["gpus", 128],

@@ -1,7 +1,14 @@
 // What the tests share: one server and one browser, and ways to read the page.
 import assert from "node:assert/strict";
 import { after, before } from "node:test";
-import { JOB_B, fragment, settled, startBrowser, startServer } from "./harness.js";
+import {
+  JOB_B,
+  PATIENCE_MILLISECONDS,
+  fragment,
+  settled,
+  startBrowser,
+  startServer,
+} from "./harness.js";
 
 export const HOSTILE = `</script><img src=x onerror="window.ran=1"><!--@SCRIPT@`;
 
@@ -39,7 +46,7 @@ export function useFixture() {
       ...options,
     });
     const page = await context.newPage();
-    page.setDefaultTimeout(15_000);
+    page.setDefaultTimeout(PATIENCE_MILLISECONDS);
     const faults = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("console", (message) => {
@@ -82,7 +89,21 @@ export async function column(page, heading) {
   const index = headings.indexOf(heading);
   assert.notEqual(index, -1, `no column ${heading} among ${headings}`);
   const cells = await page.locator(`.plan-table td:nth-child(${index + 1})`).allInnerTexts();
-  return cells.map((text) => Number(text.replaceAll(",", "")));
+  // A tag such as "yours" may precede the figure.
+  return cells.map((text) => Number(text.replace(/^[a-z]+|,/g, "")));
+}
+
+/** The index of the dot farthest from any other, which a pointer cannot mistake for its neighbour. */
+export function loneliestDot(page) {
+  return dots(page).evaluateAll((circles) => {
+    const apart = (a, b) =>
+      Math.hypot(a.cx.baseVal.value - b.cx.baseVal.value, a.cy.baseVal.value - b.cy.baseVal.value);
+    const rooms = circles.map((a) =>
+      Math.min(...circles.filter((b) => b !== a).map((b) => apart(a, b))),
+    );
+    // Not the first, which is chosen already.
+    return rooms.lastIndexOf(Math.max(...rooms.slice(1)));
+  });
 }
 
 export async function type(page, name, text) {

@@ -2,11 +2,13 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { createServer } from "node:net";
 import { delimiter, join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
+import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+
+/** Only a hang takes this long, however busy the machine is. */
+export const PATIENCE_MILLISECONDS = 180_000;
 
 /** Llama 3 70B on 64 H100, the benchmarks' job B. */
 export const JOB_B = { model: "llama3-70b", cluster: "dgx-h100", gpus: 64, seq: 8192, batch: 128 };
@@ -18,35 +20,30 @@ export function binary(name) {
   return join(process.env.MESHPLAN_BIN_DIR ?? built, name);
 }
 
-async function freePort() {
-  const probe = createServer().listen(0, "127.0.0.1");
-  await once(probe, "listening");
-  const { port } = probe.address();
-  await once(probe.close(), "close");
-  return port;
+/** The server announces each listener, and then that it is ready. */
+async function announcedUrl(server) {
+  let url;
+  for await (const line of createInterface(server.stdout)) {
+    if (line.startsWith("http ")) url = new URL(line.slice("http ".length)).href;
+    if (line === "ready") return url;
+  }
+  throw new Error("meshplan-server did not start");
 }
 
 export async function startServer(...flags) {
-  const address = `127.0.0.1:${await freePort()}`;
-  const url = `http://${address}/`;
+  const listeners = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"];
   const server = spawn(
     binary("meshplan-server"),
-    ["--listen", "127.0.0.1:0", "--http", address, "--log-level", "error", ...flags],
-    { stdio: ["ignore", "ignore", "inherit"] },
+    [...listeners, "--exit-with-stdin", "--log-level", "error", ...flags],
+    { stdio: ["pipe", "pipe", "inherit"] },
   );
   await once(server, "spawn");
   const ended = once(server, "exit");
   const stop = () => (server.kill(), ended);
-  process.once("exit", stop);
-  for (let tries = 0; tries < 200 && server.exitCode === null; tries++) {
-    const script = await fetch(`${url}app.js`).catch(() => sleep(50));
-    if (!script) continue;
-    if (await script.text()) return { url, stop };
-    await stop();
-    throw new Error("meshplan-server has no page; configure it with -DMESHPLAN_WEB=ON");
-  }
+  const url = await announcedUrl(server);
+  if (await (await fetch(`${url}app.js`)).text()) return { url, stop };
   await stop();
-  throw new Error("meshplan-server did not start");
+  throw new Error("meshplan-server has no page; configure it with -DMESHPLAN_WEB=ON");
 }
 
 export function startBrowser() {
@@ -55,7 +52,8 @@ export function startBrowser() {
   );
   const executablePath = process.env.CHROMIUM ?? onPath.find((path) => existsSync(path));
   if (!executablePath) throw new Error("Install Chromium, or set CHROMIUM to its path");
-  return chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] });
+  const args = ["--disable-gpu", "--disable-quic"];
+  return chromium.launch({ executablePath, args, timeout: PATIENCE_MILLISECONDS });
 }
 
 /** Waits until every view shows the answer to the latest input. */

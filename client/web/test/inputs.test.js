@@ -85,7 +85,8 @@ describe("the inputs", () => {
   it("say that nothing fits, and offer the GPUs that would do", async (t) => {
     const page = await open(t, { ...JOB_B, gpus: 8 });
     assert.match(await complaintOf(page, "GPUs"), /Nothing fits.* GiB over the budget/);
-    assert.match(await card(page, "The plan").innerText(), /GiB over/);
+    assert.match(await card(page, "The nearest plan, which does not fit").innerText(), /GiB over/);
+    assert.equal(await card(page, "Launch").count(), 0);
     await page.getByRole("button", { name: /^Use \d+ GPUs/ }).click();
     await settled(page);
     assert.equal(await complaintOf(page, "GPUs"), "");

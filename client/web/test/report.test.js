@@ -12,11 +12,11 @@ describe("a report", () => {
   const { visit } = useFixture();
 
   /** Runs `meshplan search --report`, and opens the file with the network off. */
-  async function report(t, { gpus, cluster = "extends: dgx-h100\n", status = 0 }) {
+  async function report(t, { gpus, cluster = "extends: dgx-h100\n", flags = "", status = 0 }) {
     const folder = mkdtempSync(join(tmpdir(), "meshplan-report-"));
     t.after(() => rmSync(folder, { recursive: true }));
     writeFileSync(join(folder, "site.yaml"), cluster);
-    const job = `${JOB_B.model} --gpus ${gpus} --seq-length 8192 --global-batch-size 128`;
+    const job = `${JOB_B.model} --gpus ${gpus} --seq-length 8192 --global-batch-size 128${flags}`;
     const args = `search ${job} --cluster site.yaml --json --report report.html`.split(" ");
     const run = spawnSync(binary("meshplan"), args, { cwd: folder, maxBuffer: 2 ** 26 });
     assert.equal(run.status, status, String(run.stderr));
@@ -45,6 +45,13 @@ describe("a report", () => {
     const counts = reply.plans.map(({ layout }) => layout.gpus);
     assert.deepEqual(await column(page, "GPUs"), counts);
     assert.equal(await card(page, "Scaling").locator("tbody tr").count(), 5);
+  });
+
+  it("opens on the plan that reaches the goal", async (t) => {
+    const flags = " --goal-tokens-per-second 50k";
+    const { page, reply } = await report(t, { gpus: "32,64,128", flags });
+    assert.equal(reply.goal_plan.layout.gpus, 64);
+    assert.match(await card(page, "The plan").innerText(), /64 GPUs/);
   });
 
   it("says when nothing fits", async (t) => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { readFile } from "node:fs/promises";
 import { describe, it } from "node:test";
 import axe from "axe-core";
-import { card, column, dots, field, rows, title, useFixture } from "./fixture.js";
+import { card, column, dots, field, loneliestDot, rows, title, useFixture } from "./fixture.js";
 import { JOB_B, settled } from "./harness.js";
 
 const PROBLEM = {
@@ -48,12 +48,12 @@ describe("the views", () => {
 
   it("link the chart and the table", async (t) => {
     const page = await open(t);
-    const last = (await dots(page).count()) - 1;
-    await dots(page).nth(last).hover({ force: true });
-    await rows(page).nth(last).and(page.locator(".lit")).waitFor();
+    const index = await loneliestDot(page);
+    await dots(page).nth(index).hover({ force: true });
+    await rows(page).nth(index).and(page.locator(".lit")).waitFor();
     await page.mouse.down();
     await page.mouse.up();
-    assert.ok(await isChosen(page, last));
+    assert.ok(await isChosen(page, index));
 
     await rows(page).nth(1).hover();
     const ring = page.locator("g.lit circle");
@@ -96,13 +96,28 @@ describe("the views", () => {
     const estimate = { ...PROBLEM, layout };
     const file = await call("export", { estimate, format: "EXPORT_FORMAT_SLURM" });
 
-    await page.getByRole("button", { name: "Copy", exact: true }).click();
-    await page.getByRole("button", { name: "Copied" }).waitFor();
+    // The button answers only for a moment, so the page itself notes what it said.
+    const copy = page.getByRole("button", { name: "Copy", exact: true });
+    await copy.evaluate((button) => {
+      const note = () => (window.said ??= button.textContent);
+      new MutationObserver(note).observe(button, { characterData: true, subtree: true });
+    });
+    await copy.click();
+    await page.waitForFunction(() => window.said === "Copied");
     assert.equal(await page.evaluate(() => navigator.clipboard.readText()), file.text);
     const started = page.waitForEvent("download");
     await page.getByRole("button", { name: "Download" }).click();
     assert.equal((await started).suggestedFilename(), file.file_name);
     assert.equal(await readFile(await (await started).path(), "utf8"), file.text);
+  });
+
+  it("state the recipe, and offer the framework's own export first", async (t) => {
+    const page = await open(t, { ...JOB_B, model: "mixtral-8x7b", framework: "deepspeed" });
+    assert.match(
+      await page.locator(".overview").innerText(),
+      /DeepSpeed · bf16 · adam · overlap of .* · all-to-all · dropless, trained router/,
+    );
+    assert.match(await card(page, "Launch").locator("pre").innerText(), /zero_optimization/);
   });
 
   it("draw the scaling curve, and go to a count on a click", async (t) => {
@@ -157,7 +172,7 @@ describe("the views", () => {
     await tabTo(field(page, "Show plan 1"));
     await page.keyboard.press("ArrowDown");
     assert.ok(await isChosen(page, 1));
-    await tabTo(field(page, "Compare with plan 1"));
+    await tabTo(field(page, "Compare with plan 3"));
     await page.keyboard.press("Space");
     await card(page, "Two plans").waitFor();
   });
@@ -183,8 +198,8 @@ describe("the views", () => {
     await field(page, "Compare with plan 2").check();
     await settled(page);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
-    const last = (await dots(page).count()) - 1;
-    await dots(page).nth(last).tap({ force: true });
-    assert.ok(await isChosen(page, last));
+    const index = await loneliestDot(page);
+    await dots(page).nth(index).tap({ force: true });
+    assert.ok(await isChosen(page, index));
   });
 });

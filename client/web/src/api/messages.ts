@@ -45,7 +45,12 @@ export type Plan = Reply<v1.Plan>;
 export type SearchResponse = Reply<v1.SearchResponse>;
 export type Warning = Reply<v1.Warning>;
 
-export type { Error as ErrorBody, ExportFormat, View } from "../../generated/index.meshplan.v1";
+export type {
+  Error as ErrorBody,
+  ExportFormat,
+  FrameworkName,
+  View,
+} from "../../generated/index.meshplan.v1";
 
 /** Each route's request and reply. */
 export interface Routes {

@@ -91,7 +91,7 @@ export function frontChart(
       Plot.dot(rows, {
         x,
         y,
-        r: 3.5,
+        r: width < 500 ? 2.5 : 3.5,
         stroke: dotColor,
         fill: (row: Row) => paint(onFront(row) ? "blue" : "card"),
         className: "plans",

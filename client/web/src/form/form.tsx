@@ -36,7 +36,8 @@ export function Form({ inputs, catalog, search, complaints, edit }: Props) {
   const named = (entries: { name: string }[] = []) =>
     entries.map(({ name }) => ({ value: name, label: name }));
   const job = search?.resolved.job;
-  const cluster = search?.resolved.clusters[0];
+  const cluster =
+    search?.resolved.clusters[0] ?? catalog?.clusters.find(({ name }) => name === inputs.cluster);
   const deviceGib = cluster && Math.round(inGib(cluster.device.memory_bytes) * 10) / 10;
   return (
     <form class="inputs" aria-label="The job" onSubmit={(event) => event.preventDefault()}>
@@ -91,7 +92,7 @@ export function Form({ inputs, catalog, search, complaints, edit }: Props) {
       <SelectField
         {...field("framework", "Framework")}
         options={FRAMEWORKS}
-        unset={files.plan ? "From the file" : "Default"}
+        unset={files.plan ? "From the file" : "Default (Megatron)"}
       />
     </form>
   );

@@ -12,10 +12,23 @@ export function meshOf({ tp, cp, pp, vpp, ep, etp, dp }: Layout): string {
     .join(" · ");
 }
 
-export function recomputeOf({ recompute }: Layout): string {
+/** As the command line's tables have them. */
+const SHORT_MODULES: Partial<Record<string, string>> = {
+  core_attn: "attn",
+  layernorm: "norm",
+  moe_act: "act",
+  shared_experts: "shared",
+  mla_up_proj: "mla",
+  gdn_norm_out: "gdn",
+};
+
+export function recomputeOf({ recompute }: Layout, { brief = false } = {}): string {
   switch (recompute.method) {
     case "RECOMPUTE_METHOD_SELECTIVE":
-      return recompute.modules.map((name) => suffix(name, "RECOMPUTE_MODULE_")).join(", ");
+      return recompute.modules
+        .map((name) => suffix(name, "RECOMPUTE_MODULE_"))
+        .map((name) => (brief ? (SHORT_MODULES[name] ?? name) : name))
+        .join(", ");
     case "RECOMPUTE_METHOD_BLOCK":
       return `${counted(recompute.layers, "layer")} a chunk`;
     case "RECOMPUTE_METHOD_UNIFORM":
@@ -52,15 +65,26 @@ export function scheduleOf({ schedule, vpp }: Layout): string {
   return vpp > 1 ? "Interleaved 1F1B" : "1F1B";
 }
 
+/** The rarer choices, such as offload; usually empty. */
+export function raritiesOf(layout: Layout): string {
+  const offload = offloadOf(layout);
+  return [
+    layout.schedule !== "SCHEDULE_ONE_F_ONE_B" && scheduleOf(layout),
+    layout.cp_all_to_all > 1 && `CP all-to-all ${layout.cp_all_to_all}`,
+    layout.shard_replicas > 1 && `${layout.shard_replicas} shard replicas`,
+    offload && `offload: ${offload}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+}
+
 /** All that matters beyond the mesh. */
 export function settingsOf(layout: Layout): string {
-  const offload = offloadOf(layout);
   return [
     `micro-batch ${layout.micro_batch_size}`,
     `ZeRO ${layout.zero_stage}`,
-    layout.shard_replicas > 1 && `${layout.shard_replicas} shard replicas`,
     `recompute: ${recomputeOf(layout)}`,
-    offload && `offload: ${offload}`,
+    raritiesOf(layout),
     layout.pp > 1 && `layers by chunk: ${splitOf(layout)}`,
   ]
     .filter(Boolean)

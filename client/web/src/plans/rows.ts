@@ -17,8 +17,8 @@ export function planKey({ cluster, layout }: Plan): string {
   return `tp${layout.tp}-pp${layout.pp}-${(hash >>> 0).toString(36)}`;
 }
 
-/** The search's plans in its order, then the nearest miss and the user's own layout. */
-export function rowsOf({ plans, nearest_miss, current }: SearchResponse): Row[] {
+/** The search's plans in its order, then the nearest miss, the goal's and the user's own. */
+export function rowsOf({ plans, nearest_miss, goal_plan, current }: SearchResponse): Row[] {
   const rows = new Map<string, Row>();
   const add = (plan: Plan | undefined, tag: string) => {
     if (!plan) return;
@@ -27,6 +27,7 @@ export function rowsOf({ plans, nearest_miss, current }: SearchResponse): Row[] 
   };
   for (const plan of plans) add(plan, "");
   add(nearest_miss?.plan, "nearest");
+  add(goal_plan, "goal");
   add(current, "yours");
   return [...rows.values()];
 }

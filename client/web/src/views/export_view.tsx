@@ -1,6 +1,6 @@
 import { useCallback } from "preact/hooks";
 import type { Details } from "../api/details";
-import type { ExportFormat, ExportResponse, Plan } from "../api/messages";
+import type { ExportFormat, ExportResponse, FrameworkName, Plan } from "../api/messages";
 import { useReply } from "../api/use_reply";
 import { Awaited } from "../widgets/awaited";
 import { CopyButton } from "../widgets/copy_button";
@@ -15,6 +15,17 @@ export const FORMATS = [
   { value: "jobset", label: "JobSet", format: "EXPORT_FORMAT_JOBSET" },
   { value: "plan", label: "Plan file", format: "EXPORT_FORMAT_PLAN" },
 ] as const;
+
+const OWN_FORMATS: Partial<Record<FrameworkName, string>> = {
+  FRAMEWORK_NAME_DEEPSPEED: "deepspeed",
+  FRAMEWORK_NAME_FSDP: "torchtitan",
+};
+
+/** The format that the URL names, or else the framework's own. */
+export function formatOf(chosen: string, framework: FrameworkName) {
+  const wanted = chosen || OWN_FORMATS[framework];
+  return FORMATS.find(({ value }) => value === wanted) ?? FORMATS[0];
+}
 
 function download({ text, file_name }: ExportResponse) {
   const link = document.createElement("a");

@@ -1,5 +1,5 @@
 import type { NearestMiss } from "../api/messages";
-import { change, counted, gib } from "../format";
+import { counted, duration, gib } from "../format";
 
 interface Props {
   miss: NearestMiss;
@@ -17,11 +17,11 @@ export function NothingFits({
       <p>
         <b>Nothing fits.</b> The nearest plan needs {gib(plan.memory.required_bytes)} a GPU,{" "}
         {gib(excess_bytes)} over the budget.
-        {enough !== undefined && ` It takes ${counted(enough, "GPU")}.`}
+        {enough !== undefined && ` It takes at least ${counted(enough, "GPU")}.`}
       </p>
       {fixes.map((fix) => (
         <p key={fix.change}>
-          This would fit: {fix.change} (step time {change(fix.slowdown)}).
+          This would fit, at {duration(fix.plan.time.step_seconds)} a step: {fix.change}.
         </p>
       ))}
       {enough !== undefined && onGpus && (

@@ -1,14 +1,14 @@
 import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
 import type { Details } from "../api/details";
-import type { ClusterSpec, Plan } from "../api/messages";
+import type { Plan, SearchResponse } from "../api/messages";
 import { meshOf } from "../plans/describe";
 import { groupsOf } from "../plans/groups";
 import { letterOf, type Row } from "../plans/rows";
 import type { Choice, Choose } from "../state/state";
 import { Card } from "../widgets/card";
 import { Segments } from "../widgets/segments";
-import { ExportView, FORMATS } from "./export_view";
+import { ExportView, FORMATS, formatOf } from "./export_view";
 import { MemoryView } from "./memory_view";
 import { PlacementView } from "./placement_view";
 import { PlanFigures } from "./plan_figures";
@@ -18,15 +18,16 @@ import { TimelineView } from "./timeline_view";
 interface Props {
   /** One plan, or two to set side by side. */
   chosen: Row[];
-  clusters: ClusterSpec[];
+  resolved: SearchResponse["resolved"];
   details: Details;
   choice: Choice;
   choose: Choose;
 }
 
-export function PlanCards({ chosen, clusters, details, choice, choose }: Props) {
+export function PlanCards({ chosen, resolved, details, choice, choose }: Props) {
   const plans = useMemo(() => chosen.map(({ plan }) => plan), [chosen]);
   const two = plans.length > 1;
+  const title = chosen[0]?.tag === "nearest" ? "The nearest plan, which does not fit" : "The plan";
   const sides = (view: (plan: Plan, index: number) => ComponentChildren, titled = two) => (
     <div class="sides">
       {plans.map((plan, index) => (
@@ -46,7 +47,7 @@ export function PlanCards({ chosen, clusters, details, choice, choose }: Props) 
     ...new Set(plans.flatMap(({ layout }) => groupsOf(layout).map(({ name }) => name))),
   ];
   const group = groups.find((name) => name === choice.group) ?? groups[0] ?? "dp";
-  const format = FORMATS.find(({ value }) => value === choice.format) ?? FORMATS[0];
+  const format = formatOf(choice.format, resolved.job.framework.name);
   const stopComparing = two && (
     <button type="button" onClick={() => choose({ versus: "" })}>
       Stop comparing
@@ -70,7 +71,7 @@ export function PlanCards({ chosen, clusters, details, choice, choose }: Props) 
   );
   return (
     <>
-      <Card title={two ? "Two plans" : "The plan"} tools={stopComparing} wide>
+      <Card title={two ? "Two plans" : title} tools={stopComparing} wide>
         {sides(
           (plan, index) => (
             <PlanFigures plan={plan} baseline={plans[index - 1]} />
@@ -95,15 +96,17 @@ export function PlanCards({ chosen, clusters, details, choice, choose }: Props) 
       </Card>
       <Card title="Ranks on nodes" tools={groupTools} wide={two}>
         {sides(({ layout, cluster_index }) => {
-          const cluster = clusters[cluster_index];
+          const cluster = resolved.clusters[cluster_index];
           return cluster && <PlacementView layout={layout} cluster={cluster} group={group} />;
         })}
       </Card>
-      <Card title="Launch" tools={formatTools} wide>
-        {sides((plan) => (
-          <ExportView plan={plan} format={format.format} details={details} />
-        ))}
-      </Card>
+      {plans.some(({ fits }) => fits) && (
+        <Card title="Launch" tools={formatTools} wide>
+          {sides((plan) => (
+            <ExportView plan={plan} format={format.format} details={details} />
+          ))}
+        </Card>
+      )}
     </>
   );
 }

@@ -29,6 +29,8 @@ function tilesOf(plan: Plan): Tile[] {
   const memoryRange = [memory.required_bytes_low, memory.required_bytes_high]
     .map(inGib)
     .map(tenths);
+  const narrowly = plan.fits && Number(memory.required_bytes_high) > Number(memory.budget_bytes);
+  const margin = `${gib(Math.abs(spare))} ${plan.fits ? "free" : "over"}`;
   const tiles: Tile[] = [
     {
       label: "Step time",
@@ -39,7 +41,7 @@ function tilesOf(plan: Plan): Tile[] {
     {
       label: "Memory a GPU",
       value: gib(memory.required_bytes),
-      note: `Likely ${memoryRange.join(" to ")}; ${gib(Math.abs(spare))} ${plan.fits ? "free" : "over"}`,
+      note: `Likely ${memoryRange.join(" to ")}; ${narrowly ? `only ${margin}, so it may run out` : margin}`,
       measure: Number(memory.required_bytes),
       alarming: !plan.fits,
     },

@@ -1,7 +1,7 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Layout, Plan } from "../api/messages";
 import { inGib, percent, precise, tenths, whole } from "../format";
-import { recomputeOf } from "../plans/describe";
+import { raritiesOf, recomputeOf } from "../plans/describe";
 import type { Row } from "../plans/rows";
 import type { Choose } from "../state/state";
 import { Scroller } from "../widgets/scroller";
@@ -75,7 +75,14 @@ const COLUMNS: Column[] = [
   {
     id: "recompute",
     heading: "Recompute",
-    value: ({ layout }) => recomputeOf(layout),
+    value: ({ layout }) => recomputeOf(layout, { brief: true }),
+    words: true,
+  },
+  {
+    id: "also",
+    heading: "Also",
+    value: ({ layout }) => raritiesOf(layout),
+    isShown: (values) => values.some(Boolean),
     words: true,
   },
 ];

@@ -5,7 +5,7 @@ import type { CountResult, SearchResponse, View } from "../api/messages";
 import type { Reply } from "../api/use_reply";
 import { rowsOf } from "../plans/rows";
 import type { Choice, Choose } from "../state/state";
-import { FrontCard } from "./front_card";
+import { FrontCard, viewOf } from "./front_card";
 import { Colophon, Overview, titleOf } from "./overview";
 import { PlanCards } from "./plan_cards";
 import { ScalingCard } from "./scaling_card";
@@ -36,7 +36,10 @@ export function Results({
 }: Props) {
   const rows = useMemo(() => rowsOf(search), [search]);
   const chosen = useMemo(() => {
-    const first = rows.find(({ key }) => key === choice.plan) ?? rows[0];
+    const first =
+      rows.find(({ key }) => key === choice.plan) ??
+      rows.find(({ tag }) => tag === "goal") ??
+      rows[0];
     const second = rows.find((row) => row.key === choice.versus && row !== first);
     return [first, second].filter((row) => row !== undefined);
   }, [rows, choice.plan, choice.versus]);
@@ -47,28 +50,26 @@ export function Results({
     <div class="results">
       <Overview search={search} />
       {children}
+      {(search.plans.length > 0 || rows.length > 1) && (
+        <FrontCard
+          rows={rows}
+          chosen={chosen}
+          view={viewOf(choice.view, offered) ?? search.view}
+          offered={offered}
+          sort={choice.sort}
+          choose={choose}
+        />
+      )}
       {rows.length > 0 && (
-        <>
-          <FrontCard
-            rows={rows}
-            chosen={chosen}
-            view={search.view}
-            offered={offered}
-            sort={choice.sort}
-            choose={choose}
-          />
-          <PlanCards
-            chosen={chosen}
-            clusters={search.resolved.clusters}
-            details={details}
-            choice={choice}
-            choose={choose}
-          />
-        </>
+        <PlanCards
+          chosen={chosen}
+          resolved={search.resolved}
+          details={details}
+          choice={choice}
+          choose={choose}
+        />
       )}
-      {scaling && (
-        <ScalingCard reply={scaling} gpus={chosen[0]?.plan.layout.gpus ?? 0} onPick={onPickCount} />
-      )}
+      {scaling && <ScalingCard reply={scaling} shown={chosen[0]?.plan} onPick={onPickCount} />}
       <Colophon resolved={search.resolved} />
     </div>
   );

@@ -1,8 +1,8 @@
 import { useCallback } from "preact/hooks";
-import type { CountResult, SearchResponse } from "../api/messages";
+import type { CountResult, Plan, SearchResponse } from "../api/messages";
 import type { Reply } from "../api/use_reply";
 import { Figure } from "../charts/figure";
-import { scalingChart } from "../charts/scaling";
+import { poolColor, scalingChart } from "../charts/scaling";
 import { compact, percent, whole } from "../format";
 import { meshOf } from "../plans/describe";
 import { Awaited } from "../widgets/awaited";
@@ -10,10 +10,14 @@ import { Card } from "../widgets/card";
 import { Legend, type Key } from "../widgets/legend";
 import { Scroller } from "../widgets/scroller";
 
-const KEYS: Key[] = [
-  { label: "Fastest plan", color: "blue", shape: "dot" },
-  { label: "Perfect scaling", color: "grey", shape: "dashes" },
-];
+function keysOf({ resolved: { clusters } }: SearchResponse): Key[] {
+  const pools = clusters.map(({ name }, index): Key => ({
+    label: clusters.length > 1 ? name : "Fastest plan",
+    color: poolColor(index),
+    shape: "dot",
+  }));
+  return [...pools, { label: "Perfect scaling", color: "grey", shape: "dashes" }];
+}
 
 const fits = ({ outcome }: CountResult) => outcome === "COUNT_OUTCOME_FITS";
 
@@ -65,13 +69,13 @@ function CountTable({ search: { counts, plans, resolved } }: { search: SearchRes
 }
 
 interface Props {
-  /** The count that the other views show. */
-  gpus: number;
+  /** The plan that the other views show. */
+  shown: Plan | undefined;
   onPick?: (count: CountResult) => void;
 }
 
-function Scaling({ search, gpus, onPick }: Props & { search: SearchResponse }) {
-  const draw = useCallback(() => scalingChart(search.counts.filter(fits), gpus), [search, gpus]);
+function Scaling({ search, shown, onPick }: Props & { search: SearchResponse }) {
+  const draw = useCallback(() => scalingChart(search.counts.filter(fits), shown), [search, shown]);
   return (
     <div class="sides">
       {search.counts.some(fits) && (
@@ -81,7 +85,7 @@ function Scaling({ search, gpus, onPick }: Props & { search: SearchResponse }) {
             draw={draw}
             onPick={onPick}
           />
-          <Legend keys={KEYS} />
+          <Legend keys={keysOf(search)} />
         </div>
       )}
       <div>
