@@ -42,6 +42,8 @@ constexpr KnownRefusal kKnownRefusals[] = {
      "is an encoder, and meshplan plans decoders"},
     {"bart longt5 m2m_100 marian mbart mt5 pegasus t5 t5gemma umt5 whisper", kEncoderDecoder},
     {"clip convnext dinov2 resnet siglip swin vit wav2vec2", "is no language model"},
+    {"gptj phi phimoe", "has a bias on its output layer, which meshplan does not model"},
+    {"olmo", "has norms with no weights, which meshplan does not model"},
     {"deepseek_v4 deepseek_v41",
      "has compressed sparse attention and hyper-connections, which meshplan does not model"},
 };
@@ -86,7 +88,7 @@ absl::Status RefuseUntyped(const JsonValue& file) {
     return NotSupported(kConfigField, absl::StrCat("this is an adapter's config, with no sizes; ",
                                                    "plan ", Quoted(base), " with a LoRA rank"));
   }
-  if (file["_diffusers_version"]) {
+  if (file["_diffusers_version|_class_name"]) {
     const std::string name = file["_class_name"].Text().value_or("this");
     return NotSupported(kConfigField, absl::StrCat(Quoted(name), " is a diffusion model, and ",
                                                    "meshplan plans decoders"));

@@ -6,23 +6,29 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "core/base/limits.h"
+#include "absl/strings/str_split.h"
 #include "core/base/text.h"
 
 namespace meshplan {
+namespace {
+
+constexpr absl::string_view kHeadsKeys = "num_attention_heads|n_head|n_heads";
+
+}  // namespace
 
 HfDecoder::HfDecoder(JsonValue config, JsonValue defaults, Warnings& warnings)
     : config_(std::move(config)), defaults_(std::move(defaults)), warnings_(warnings) {
   const HfDecoder& file = *this;
   model.hidden_size = Size("hidden_size|n_embd|n_embed|d_model");
-  model.vocab_size = Size("vocab_size");
+  model.vocab_size = Size("vocab_size", limits::kVocabulary);
   model.max_positions =
       file["max_position_embeddings|n_positions|max_seq_len"].Int(0, INT32_MAX).value_or(0);
   model.tied_embeddings = Flag("tie_word_embeddings");
-  model.norm_epsilon =
-      file["rms_norm_eps|layer_norm_eps|layer_norm_epsilon|norm_epsilon"].Number().value_or(
-          model.norm_epsilon);
+  model.norm_epsilon = file["rms_norm_eps|layer_norm_eps|layer_norm_epsilon|norm_epsilon|norm_eps"]
+                           .Number()
+                           .value_or(model.norm_epsilon);
   model.mtp_layers = Count("num_nextn_predict_layers|num_mtp_layers|mtp_num_hidden_layers");
   ReadRope();
   NoteNumber("attn_logit_softcapping", "attention logits soft-capped at");
@@ -49,7 +55,23 @@ void HfDecoder::ReadRope() {
   } else if (type != "default") {
     const std::optional<double> factor = scaling["factor"].Number();
     Note(absl::StrCat("RoPE scaling ", Quoted(type), factor ? absl::StrCat(" by ", *factor) : ""));
+    if (type == "yarn") NoteYarn(scaling);
   }
+}
+
+void HfDecoder::NoteYarn(const JsonValue& scaling) {
+  constexpr std::pair<absl::string_view, double> kUsual[] = {
+      {"mscale", 1},
+      {"mscale_all_dim", 0},
+      {"beta_fast", 32},
+      {"beta_slow", 1},
+      {"original_max_position_embeddings", 4096}};
+  for (const auto& [key, usual] : kUsual) {
+    const double value = scaling[key].Number().value_or(usual);
+    // Six digits would round a context of a million tokens.
+    if (value != usual) Note(absl::StrFormat("YaRN %s %.10g", key, value));
+  }
+  if (scaling["truncate"].Flag() == false) Note("YaRN without truncation");
 }
 
 JsonValue HfDecoder::operator[](absl::string_view keys) const {
@@ -58,10 +80,29 @@ JsonValue HfDecoder::operator[](absl::string_view keys) const {
   return value;
 }
 
-int HfDecoder::Size(absl::string_view keys) const {
+int HfDecoder::Size(absl::string_view keys, int max) const {
   const JsonValue value = (*this)[keys];
-  if (!value) value.Fail("is missing; add it to the file, as a model's size is never guessed");
-  return value.Int(1, limits::kVocabulary).value_or(1);
+  const std::vector<JsonValue> items = value.is_list() ? value.Items() : std::vector{value};
+  if (!value || items.empty()) {
+    value.Fail("is missing; add it to the file, as a model's size is never guessed");
+    return 1;
+  }
+  const int size = items[0].Int(1, max).value_or(1);
+  RefuseIf(
+      std::ranges::any_of(items, [&](const JsonValue& item) { return item.Int(1, max) != size; }),
+      keys, "a size that differs between layers");
+  WarnOfOtherValues(keys, size);
+  return size;
+}
+
+// Files that were saved by several releases spell a size in two ways, and people edit only one.
+void HfDecoder::WarnOfOtherValues(absl::string_view keys, int size) const {
+  for (const absl::string_view key : absl::StrSplit(keys, '|')) {
+    const JsonValue other = config_[key];
+    if (other.is_list() || other.Number().value_or(size) == size) continue;
+    Warn("config_key_ignored", key,
+         absl::StrCat("is ignored, as ", config_[keys].key(), " gives ", size));
+  }
 }
 
 int HfDecoder::Count(absl::string_view keys, int fallback) const {
@@ -71,12 +112,20 @@ int HfDecoder::Count(absl::string_view keys, int fallback) const {
 bool HfDecoder::Flag(absl::string_view keys) const { return (*this)[keys].Flag().value_or(false); }
 
 int HfDecoder::LayerCount() const {
-  constexpr absl::string_view kKeys = "num_hidden_layers|n_layer|n_layers";
-  return (*this)[kKeys].Int(1, limits::kLayers).value_or(std::min(Size(kKeys), 1));
+  return Size("num_hidden_layers|n_layer|n_layers", limits::kLayers);
+}
+
+Attention HfDecoder::ReadEvenHeads() const {
+  const int heads = Size(kHeadsKeys, limits::kHeads);
+  if (model.hidden_size % heads != 0) {
+    (*this)[kHeadsKeys].Fail(absl::StrCat(heads, " does not divide the width of ",
+                                          model.hidden_size, "; give a divisor"));
+  }
+  return {.heads = heads, .kv_heads = heads, .head_dim = model.hidden_size / heads};
 }
 
 Attention HfDecoder::ReadAttention() const {
-  const int heads = Size("num_attention_heads|n_head|n_heads");
+  const int heads = Size(kHeadsKeys, limits::kHeads);
   const bool bias = Flag("attention_bias");
   const int head_dim = Count("head_dim|attention_head_dim");
   if (head_dim == 0 && model.hidden_size % heads != 0) {
@@ -84,7 +133,7 @@ Attention HfDecoder::ReadAttention() const {
                                           "width of ", model.hidden_size, "; add it"));
   }
   return {.heads = heads,
-          .kv_heads = Count("num_key_value_heads|attn_config.kv_n_heads", heads),
+          .kv_heads = Count("num_key_value_heads", heads),
           .head_dim = head_dim > 0 ? head_dim : model.hidden_size / heads,
           .qkv_bias = bias,
           .output_bias = bias};
@@ -108,10 +157,12 @@ Mlp HfDecoder::ReadMlp(Gating gating, int width) {
 }
 
 Moe HfDecoder::ReadMoe(Gating gating, int expert_width) {
-  Moe moe{
-      .experts = Size("num_experts|num_local_experts|n_routed_experts|ffn_config.moe_num_experts"),
-      .top_k = Size("num_experts_per_tok|top_k_experts|ffn_config.moe_top_k"),
-      .expert = ReadMlp(gating, expert_width)};
+  Moe moe{.experts = Size("num_experts|num_local_experts|n_routed_experts|moe_num_experts|ffn_"
+                          "config.moe_num_experts",
+                          limits::kExperts),
+          .top_k = Size("num_experts_per_tok|top_k_experts|moe_k|moe_topk|ffn_config.moe_top_k",
+                        limits::kExperts),
+          .expert = ReadMlp(gating, expert_width)};
   const std::string method = (*this)["topk_method"].Text().value_or("greedy");
   moe.sigmoid_scores = (*this)["scoring_func"].Text() == "sigmoid";
   moe.balancing_bias = method == "noaux_tc";
@@ -192,9 +243,10 @@ void HfDecoder::RefuseIf(bool on, absl::string_view keys, absl::string_view feat
 void HfDecoder::Warn(absl::string_view code, absl::string_view keys,
                      absl::string_view message) const {
   const JsonValue value = config_[keys];
-  warnings_.push_back({.code = std::string(code),
-                       .message = absl::StrCat("The config's ", value.key(), " ", message, "."),
-                       .field = value.field()});
+  Warning warning{.code = std::string(code),
+                  .message = absl::StrCat("The config's ", value.key(), " ", message, "."),
+                  .field = value.field()};
+  if (std::ranges::count(warnings_, warning) == 0) warnings_.push_back(std::move(warning));
 }
 
 absl::StatusOr<Model> HfDecoder::Finish() && {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/limits.h"
 #include "core/base/status.h"
 #include "core/model/json_fields.h"
 #include "core/model/model.h"
@@ -23,13 +24,16 @@ class HfDecoder {
 
   // The file's value, or the family's default if the file has none. A null stays null.
   JsonValue operator[](absl::string_view keys) const;
-  int Size(absl::string_view keys) const;                     // required, and above 0
+  // Required, and above 0. A list may repeat it for each layer.
+  int Size(absl::string_view keys, int max = limits::kWidth) const;
   int Count(absl::string_view keys, int fallback = 0) const;  // 0 or more
   bool Flag(absl::string_view keys) const;
 
   // Each of these comes from the usual keys.
   int LayerCount() const;
   Attention ReadAttention() const;
+  // For families whose code knows no key for the size of a head, nor for grouped queries.
+  Attention ReadEvenHeads() const;
   Mlp ReadMlp(Gating gating, int width);
   Moe ReadMoe(Gating gating, int expert_width);
 
@@ -64,6 +68,8 @@ class HfDecoder {
 
  private:
   void ReadRope();
+  void NoteYarn(const JsonValue& scaling);
+  void WarnOfOtherValues(absl::string_view keys, int size) const;
 
   JsonValue config_;
   JsonValue defaults_;

@@ -9,44 +9,63 @@ constexpr absl::string_view kMlpWidthKey = "intermediate_size";
 
 LayerKind GatedLayer(HfDecoder& decoder, const Attention& attention,
                      NormPlacement norms = NormPlacement::kPre) {
-  Mlp mlp = decoder.ReadMlp(Gating::kGated, decoder.Size(kMlpWidthKey));
-  mlp.bias = decoder.Flag("mlp_bias");
-  return {.mixer = attention, .feed_forward = mlp, .norm_placement = norms};
+  return {.mixer = attention,
+          .feed_forward = decoder.ReadMlp(Gating::kGated, decoder.Size(kMlpWidthKey)),
+          .norm_placement = norms};
+}
+
+// For the families that have a switch for the MLP's biases.
+void FillLayers(HfDecoder& decoder, const Attention& attention, Gating gating,
+                absl::string_view bias_key = "mlp_bias") {
+  Mlp mlp = decoder.ReadMlp(gating, decoder.Size(kMlpWidthKey));
+  mlp.bias = decoder.Flag(bias_key);
+  decoder.Fill({.mixer = attention, .feed_forward = mlp});
+}
+
+Attention WithBiases(Attention attention, bool bias) {
+  attention.qkv_bias = attention.output_bias = bias;
+  return attention;
+}
+
+Attention UnbiasedAttention(const HfDecoder& decoder) {
+  return WithBiases(decoder.ReadAttention(), false);
 }
 
 // A layer as GPT-2 has it: LayerNorm, a two-matrix MLP, and biases on everything or on nothing.
 LayerKind ClassicLayer(HfDecoder& decoder, int mlp_width, bool bias) {
   decoder.model.norm = Norm::kLayer;
-  Attention attention = decoder.ReadAttention();
   Mlp mlp = decoder.ReadMlp(Gating::kPlain, mlp_width);
-  attention.qkv_bias = attention.output_bias = mlp.bias = bias;
-  return {.mixer = attention, .feed_forward = mlp};
-}
-
-Attention UnbiasedAttention(const HfDecoder& decoder) {
-  Attention attention = decoder.ReadAttention();
-  attention.qkv_bias = attention.output_bias = false;
-  return attention;
+  mlp.bias = bias;
+  return {.mixer = WithBiases(decoder.ReadEvenHeads(), bias), .feed_forward = mlp};
 }
 
 void SlideAllButEvery(int period, HfDecoder& decoder) {
   decoder.SlideWindows([=](int layer) { return (layer + 1) % period != 0; });
 }
 
-void ReadLlama(HfDecoder& decoder) { decoder.Fill(GatedLayer(decoder, decoder.ReadAttention())); }
+void ReadLlama(HfDecoder& decoder) { FillLayers(decoder, decoder.ReadAttention(), Gating::kGated); }
+
+void ReadArcee(HfDecoder& decoder) { FillLayers(decoder, decoder.ReadAttention(), Gating::kPlain); }
+
+void ReadNemotron(HfDecoder& decoder) {
+  ReadArcee(decoder);
+  decoder.model.norm = Norm::kLayer;
+  decoder.Note("norm weights centred on zero");
+}
+
+void ReadErnie(HfDecoder& decoder) {
+  FillLayers(decoder, WithBiases(decoder.ReadAttention(), decoder.Flag("use_bias")), Gating::kGated,
+             "use_bias");
+}
 
 void ReadMistral(HfDecoder& decoder) {
-  decoder.Fill({.mixer = UnbiasedAttention(decoder),
-                .feed_forward = decoder.ReadMlp(Gating::kGated, decoder.Size(kMlpWidthKey))});
+  decoder.Fill(GatedLayer(decoder, UnbiasedAttention(decoder)));
   decoder.SlideWindows([](int) { return true; });
 }
 
 void ReadGranite(HfDecoder& decoder) {
   ReadLlama(decoder);
-  decoder.NoteNumber("embedding_multiplier", "embeddings scaled by", 1);
-  decoder.NoteNumber("attention_multiplier", "attention scores scaled by");
-  decoder.NoteNumber("residual_multiplier", "residual branches scaled by", 1);
-  decoder.NoteNumber("logits_scaling", "logits divided by", 1);
+  NoteGraniteMultipliers(decoder);
 }
 
 void ReadSmolLm3(HfDecoder& decoder) {
@@ -58,18 +77,48 @@ void ReadSmolLm3(HfDecoder& decoder) {
 void ReadSeedOss(HfDecoder& decoder) {
   Attention attention = decoder.ReadAttention();
   attention.output_bias = decoder.Flag("attention_out_bias");
-  decoder.Fill(GatedLayer(decoder, attention));
+  FillLayers(decoder, attention, Gating::kGated);
 }
 
-void ReadGlm4(HfDecoder& decoder) {
+void FillGlmLayers(HfDecoder& decoder, NormPlacement norms) {
   Attention attention = decoder.ReadAttention();
   attention.output_bias = false;
-  decoder.Fill(GatedLayer(decoder, attention, NormPlacement::kSandwich));
+  decoder.Fill(GatedLayer(decoder, attention, norms));
+}
+
+void ReadGlm(HfDecoder& decoder) { FillGlmLayers(decoder, NormPlacement::kPre); }
+
+void ReadGlm4(HfDecoder& decoder) { FillGlmLayers(decoder, NormPlacement::kSandwich); }
+
+void ReadHunyuan(HfDecoder& decoder) {
+  decoder.Fill(GatedLayer(decoder, ReadHunyuanAttention(decoder)));
+}
+
+void ReadExaone4(HfDecoder& decoder) {
+  Attention attention = UnbiasedAttention(decoder);
+  attention.qk_norm = QkNorm::kPerHead;
+  decoder.Fill(GatedLayer(decoder, attention, NormPlacement::kPost));
+  if (!decoder["sliding_window"]) return;
+  // Files that list their layers spell the pattern in letters.
+  SlideAllButEvery(decoder["layer_types"] ? 1 : decoder.Size("sliding_window_pattern"), decoder);
+  decoder.Note("no RoPE in the layers with full attention");
+}
+
+void ReadStableLm(HfDecoder& decoder) {
+  decoder.model.norm = Norm::kLayer;
+  Attention attention = decoder.ReadEvenHeads();
+  attention.kv_heads = decoder.Size("num_key_value_heads");
+  attention.qkv_bias = decoder.Flag("use_qkv_bias");
+  LayerKind layer = GatedLayer(decoder, attention);
+  layer.parallel_residual = decoder.Flag("use_parallel_residual");
+  if (layer.parallel_residual) layer.norm_placement = NormPlacement::kShared;
+  decoder.Fill(layer);
+  decoder.RefuseIf(decoder.Flag("qk_layernorm"), "qk_layernorm",
+                   "norms on Q and K that lack the other norms' bias");
 }
 
 void FillQwenLayers(HfDecoder& decoder, const Attention& attention) {
-  decoder.Fill({.mixer = attention,
-                .feed_forward = decoder.ReadMlp(Gating::kGated, decoder.Size(kMlpWidthKey))});
+  decoder.Fill(GatedLayer(decoder, attention));
   if (!decoder.Flag("use_sliding_window")) return;
   const int full_layers = decoder.Count("max_window_layers");
   decoder.SlideWindows([=](int layer) { return layer >= full_layers; });
@@ -132,7 +181,9 @@ void ReadGemma2(HfDecoder& decoder) {
 }
 
 void ReadStarCoder2(HfDecoder& decoder) {
-  decoder.Fill(ClassicLayer(decoder, decoder.Size(kMlpWidthKey), decoder.Flag("use_bias")));
+  decoder.model.norm = Norm::kLayer;
+  FillLayers(decoder, WithBiases(decoder.ReadAttention(), decoder.Flag("use_bias")), Gating::kPlain,
+             "use_bias");
   decoder.SlideWindows([](int) { return true; });
 }
 
@@ -143,9 +194,15 @@ void ReadGpt2(HfDecoder& decoder) {
   decoder.RefuseIf(decoder.Flag("add_cross_attention"), "add_cross_attention", "cross-attention");
 }
 
+void ReadGptBigCode(HfDecoder& decoder) {
+  ReadGpt2(decoder);
+  if (!decoder.Flag("multi_query")) return;
+  for (LayerKind& layer : decoder.layers) std::get<Attention>(layer.mixer).kv_heads = 1;
+}
+
 void ReadGptNeoX(HfDecoder& decoder) {
   LayerKind layer = ClassicLayer(decoder, decoder.Size(kMlpWidthKey), true);
-  layer.mixer = decoder.ReadAttention();
+  layer.mixer = WithBiases(decoder.ReadEvenHeads(), decoder.Flag("attention_bias"));
   layer.parallel_residual = decoder.Flag("use_parallel_residual");
   decoder.Fill(layer);
 }
@@ -195,9 +252,9 @@ void ReadMpt(HfDecoder& decoder) {
   LayerKind layer = ClassicLayer(decoder, width, bias);
   auto& attention = std::get<Attention>(layer.mixer);
   const std::optional<std::string> type = decoder["attn_config.attn_type"].Text();
-  if (type != "grouped_query_attention") {
-    attention.kv_heads = type == "multiquery_attention" ? 1 : attention.heads;
-  }
+  if (type == "multiquery_attention") attention.kv_heads = 1;
+  if (type == "grouped_query_attention")
+    attention.kv_heads = decoder.Size("attn_config.kv_n_heads");
   if (decoder.Flag("attn_config.qk_ln")) attention.qk_norm = QkNorm::kFullWidth;
   decoder.Fill(layer);
   if (!bias) model.norm = Norm::kLayerNoBias;
@@ -209,11 +266,20 @@ void ReadMpt(HfDecoder& decoder) {
                    "ffn_config.ffn_type", "MPT with any feed-forward but mptmlp");
 }
 
+constexpr absl::string_view kGlmDefaults =
+    R"("num_key_value_heads": 2, "head_dim": 128, "attention_bias": true, "rms_norm_eps": 1.5625e-7,
+       "max_position_embeddings": 131072, "partial_rotary_factor": 0.5)";
+
+constexpr absl::string_view kMistralDefaults =
+    R"("num_key_value_heads": 8, "max_position_embeddings": 131072, "rms_norm_eps": 1e-6,
+       "sliding_window": 4096)";
+
 constexpr absl::string_view kQwen2VlDefaults =
     R"("num_key_value_heads": 8, "max_position_embeddings": 32768, "rope_theta": 1e6,
        "sliding_window": 4096, "max_window_layers": 80)";
 
 constexpr HfFamily kDenseFamilies[] = {
+    {"arcee", ReadArcee, R"("hidden_act": "relu2", "max_position_embeddings": 4096)"},
     {"bloom", ReadBloom, R"("tie_word_embeddings": true)"},
     {"cohere", ReadCohere,
      R"("tie_word_embeddings": true, "max_position_embeddings": 8192, "rope_theta": 5e5,
@@ -221,6 +287,12 @@ constexpr HfFamily kDenseFamilies[] = {
     {"cohere2", ReadCohere2,
      R"("tie_word_embeddings": true, "max_position_embeddings": 8192, "logit_scale": 0.0625,
         "sliding_window": 4096, "sliding_window_pattern": 4)"},
+    {"ernie4_5", ReadErnie,
+     R"("tie_word_embeddings": true, "num_key_value_heads": 2, "head_dim": 128,
+        "max_position_embeddings": 131072, "rope_theta": 5e5)"},
+    {"exaone4", ReadExaone4,
+     R"("num_key_value_heads": 32, "max_position_embeddings": 2048, "sliding_window": 4096,
+        "sliding_window_pattern": 4)"},
     {"falcon", ReadFalcon,
      R"("tie_word_embeddings": true, "max_position_embeddings": 2048, "multi_query": true,
         "parallel_attn": true)"},
@@ -237,24 +309,27 @@ constexpr HfFamily kDenseFamilies[] = {
         "num_key_value_heads": 4, "head_dim": 256, "max_position_embeddings": 131072,
         "rms_norm_eps": 1e-6, "rope_theta": 1e6, "sliding_window": 4096,
         "sliding_window_pattern": 6, "query_pre_attn_scalar": 256)"},
-    {"glm4", ReadGlm4,
-     R"("num_key_value_heads": 2, "head_dim": 128, "attention_bias": true,
-        "max_position_embeddings": 131072, "rms_norm_eps": 1.5625e-7, "partial_rotary_factor": 0.5)"},
+    {"glm", ReadGlm, kGlmDefaults},
+    {"glm4", ReadGlm4, kGlmDefaults},
     {"gpt2", ReadGpt2, R"("tie_word_embeddings": true, "vocab_size": 50257, "n_positions": 1024)"},
+    {"gpt_bigcode", ReadGptBigCode,
+     R"("tie_word_embeddings": true, "n_positions": 1024, "multi_query": true)"},
     {"gpt_neox", ReadGptNeoX,
      R"("attention_bias": true, "use_parallel_residual": true, "max_position_embeddings": 2048,
         "rotary_pct": 0.25)"},
     {"granite", ReadGranite, R"("max_position_embeddings": 2048, "rms_norm_eps": 1e-6)"},
+    {"hunyuan_v1_dense", ReadHunyuan, R"("max_position_embeddings": 2048)"},
     {"llama", ReadLlama, R"("max_position_embeddings": 2048, "rms_norm_eps": 1e-6)"},
+    {"ministral", ReadMistral, kMistralDefaults},
     {"ministral3", ReadMistral,
      R"("num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": 262144,
         "rope_theta": 1e6)"},
-    {"mistral", ReadMistral,
-     R"("num_key_value_heads": 8, "max_position_embeddings": 131072, "rms_norm_eps": 1e-6,
-        "sliding_window": 4096)"},
+    {"mistral", ReadMistral, kMistralDefaults},
     {"mpt", ReadMpt,
      R"("tie_word_embeddings": true, "max_seq_len": 2048, "no_bias": true, "learned_pos_emb": true,
         "attn_config": {"alibi": true})"},
+    {"nemotron", ReadNemotron,
+     R"("hidden_act": "relu2", "max_position_embeddings": 4096, "partial_rotary_factor": 0.5)"},
     {"olmo2", ReadOlmo2, R"("max_position_embeddings": 2048)"},
     {"olmo3", ReadOlmo2,
      R"("max_position_embeddings": 2048, "rope_theta": 5e5, "sliding_window": 4096)"},
@@ -280,12 +355,29 @@ constexpr HfFamily kDenseFamilies[] = {
     {"smollm3", ReadSmolLm3,
      R"("tie_word_embeddings": true, "num_key_value_heads": 4, "max_position_embeddings": 32768,
         "rms_norm_eps": 1e-6, "rope_theta": 2e6)"},
+    {"stablelm", ReadStableLm,
+     R"("num_key_value_heads": 32, "max_position_embeddings": 4096, "partial_rotary_factor": 0.25)"},
     {"starcoder2", ReadStarCoder2,
      R"("tie_word_embeddings": true, "num_key_value_heads": 2, "use_bias": true,
         "max_position_embeddings": 4096)"},
 };
 
 }  // namespace
+
+void NoteGraniteMultipliers(HfDecoder& decoder) {
+  decoder.NoteNumber("embedding_multiplier", "embeddings scaled by", 1);
+  decoder.NoteNumber("attention_multiplier", "attention scores scaled by");
+  decoder.NoteNumber("residual_multiplier", "residual branches scaled by", 1);
+  decoder.NoteNumber("logits_scaling", "logits divided by", 1);
+}
+
+Attention ReadHunyuanAttention(const HfDecoder& decoder) {
+  decoder.RefuseIf(decoder.Flag("use_cla"), "use_cla", "keys and values shared between layers");
+  decoder.RefuseIf(decoder.Flag("use_mla"), "use_mla", "Hunyuan's latent attention");
+  Attention attention = decoder.ReadAttention();
+  attention.qk_norm = QkNorm::kPerHead;
+  return attention;
+}
 
 void ReadGemma3(HfDecoder& decoder) {
   FillGemmaLayers(decoder, QkNorm::kPerHead, NormPlacement::kSandwich);

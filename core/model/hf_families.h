@@ -21,6 +21,8 @@ std::span<const HfFamily> MoeHfFamilies();
 std::span<const HfFamily> HybridHfFamilies();
 
 // Readers that those of another table build on.
+void NoteGraniteMultipliers(HfDecoder& decoder);
+Attention ReadHunyuanAttention(const HfDecoder& decoder);
 void ReadGemma3(HfDecoder& decoder);
 void ReadDeepSeek(HfDecoder& decoder);
 // Gives Qwen's experts to the layers that have them, and an MLP to the rest.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "core/base/limits.h"
 #include "core/model/hf_families.h"
@@ -6,34 +7,51 @@
 namespace meshplan {
 namespace {
 
-// Gives `moe` to the layers picked, and an MLP as wide as `mlp_keys` says to the rest.
-void PlaceExperts(HfDecoder& decoder, const Moe& moe, const std::vector<bool>& picked,
+// Gives experts to the layers picked, and an MLP as wide as `mlp_keys` says to the rest. A file
+// need not size what none of its layers has.
+void PlaceExperts(HfDecoder& decoder, const std::vector<bool>& picked,
+                  const std::function<Moe()>& read_moe,
                   absl::string_view mlp_keys = "intermediate_size") {
-  for (size_t i = 0; i < picked.size(); ++i) {
-    FeedForward& block = decoder.layers[i].feed_forward;
-    block = moe;
-    if (!picked[i]) block = decoder.ReadMlp(Gating::kGated, decoder.Size(mlp_keys));
-  }
+  const auto any = [&](bool sparse) { return std::ranges::count(picked, sparse) > 0; };
+  const FeedForward moe = any(true) ? read_moe() : Moe();
+  const FeedForward mlp =
+      any(false) ? decoder.ReadMlp(Gating::kGated, decoder.Size(mlp_keys)) : Mlp();
+  for (size_t i = 0; i < picked.size(); ++i) decoder.layers[i].feed_forward = picked[i] ? moe : mlp;
 }
 
-// The leading layers are dense, and the shared experts are counted in routed ones.
-void PlaceDeepSeekExperts(HfDecoder& decoder) {
+// The shared experts are counted in routed ones.
+Moe ReadFineExperts(HfDecoder& decoder) {
   Moe moe = decoder.ReadMoe(Gating::kGated, decoder.Size("moe_intermediate_size"));
-  moe.shared_width = decoder["n_shared_experts"].Int(0, 64).value_or(0) * moe.expert.width;
+  moe.shared_width =
+      decoder["n_shared_experts|moe_num_shared_experts"].Int(0, 64).value_or(0) * moe.expert.width;
+  return moe;
+}
+
+// The leading layers are dense.
+void PlaceDeepSeekExperts(HfDecoder& decoder) {
   const int dense = decoder.Count("first_k_dense_replace");
-  PlaceExperts(decoder, moe,
-               decoder.LayersListedAs("mlp_layer_types", {"sparse"}, {"dense"},
-                                      [=](int layer) { return layer >= dense; }));
+  const std::vector<bool> sparse = decoder.LayersListedAs(
+      "mlp_layer_types", {"sparse"}, {"dense"}, [=](int layer) { return layer >= dense; });
+  PlaceExperts(decoder, sparse, [&] { return ReadFineExperts(decoder); });
   if (decoder.Count("moe_layer_freq", 1) != 1) {
     decoder.Warn("config_key_ignored", "moe_layer_freq", "is ignored, as transformers ignores it");
   }
 }
 
 // Families in which every layer has experts, and intermediate_size is an expert's width.
-void FillMoeLayers(HfDecoder& decoder, const Attention& attention) {
-  decoder.Fill(
-      {.mixer = attention,
-       .feed_forward = decoder.ReadMoe(Gating::kGated, decoder.Size("intermediate_size"))});
+void FillMoeLayers(HfDecoder& decoder, const Attention& attention, int shared_width = 0) {
+  Moe moe = decoder.ReadMoe(Gating::kGated, decoder.Size("intermediate_size"));
+  moe.shared_width = shared_width;
+  decoder.Fill({.mixer = attention, .feed_forward = moe});
+}
+
+void ReadGraniteMoe(HfDecoder& decoder) {
+  FillMoeLayers(decoder, decoder.ReadAttention(), decoder.Count("shared_intermediate_size"));
+  NoteGraniteMultipliers(decoder);
+}
+
+void ReadHunyuanMoe(HfDecoder& decoder) {
+  FillMoeLayers(decoder, ReadHunyuanAttention(decoder), decoder.Size("intermediate_size"));
 }
 
 void ReadMixtral(HfDecoder& decoder) {
@@ -50,9 +68,12 @@ void ReadOlmoe(HfDecoder& decoder) {
 }
 
 void ReadMiniMaxM2(HfDecoder& decoder) {
-  ReadOlmoe(decoder);
+  Attention attention = decoder.ReadAttention();
+  attention.qkv_bias = attention.output_bias = false;
+  attention.qk_norm = QkNorm::kFullWidth;
+  FillMoeLayers(decoder, attention);
   const LayerKind layer = decoder.layers.back();
-  const int head_dim = std::max(std::get<Attention>(layer.mixer).head_dim, 1);
+  const int head_dim = std::max(attention.head_dim, 1);
   if (const int rotated = decoder.Count("rotary_dim"); rotated > 0) {
     decoder.model.rope_fraction = static_cast<double>(rotated) / head_dim;
   }
@@ -73,13 +94,16 @@ void ReadGptOss(HfDecoder& decoder) {
   moe.expert.bias = moe.router_bias = true;
   decoder.Fill({.mixer = attention, .feed_forward = moe});
   decoder.SlideWindows([](int layer) { return layer % 2 == 0; });
+  decoder.NoteNumber("swiglu_limit", "gated units clamped at");
+  decoder.Note("gated units offset by 1");
 }
 
 void ReadDbrx(HfDecoder& decoder) {
   decoder.model.norm = Norm::kLayerNoBias;
   const int width = decoder.Size("ffn_config.ffn_hidden_size");
-  decoder.Fill(
-      {.mixer = decoder.ReadAttention(), .feed_forward = decoder.ReadMoe(Gating::kGated, width)});
+  Attention attention = decoder.ReadEvenHeads();
+  attention.kv_heads = decoder.Size("attn_config.kv_n_heads");
+  decoder.Fill({.mixer = attention, .feed_forward = decoder.ReadMoe(Gating::kGated, width)});
 }
 
 void ReadQwen2Moe(HfDecoder& decoder) {
@@ -109,16 +133,44 @@ void ReadGlm4Moe(HfDecoder& decoder) {
   PlaceDeepSeekExperts(decoder);
 }
 
+void ReadDots1(HfDecoder& decoder) {
+  Attention attention = decoder.ReadAttention();
+  attention.qk_norm = QkNorm::kPerHead;
+  decoder.Fill({.mixer = attention});
+  PlaceDeepSeekExperts(decoder);
+  const int full_layers = decoder.Count("max_window_layers");
+  decoder.SlideWindows([=](int layer) { return layer >= full_layers; });
+}
+
+void ReadErnieMoe(HfDecoder& decoder) {
+  decoder.RefuseIf(decoder.Flag("use_bias"), "use_bias", "biases on some experts only");
+  Attention attention = decoder.ReadAttention();
+  attention.qkv_bias = attention.output_bias = false;
+  decoder.Fill({.mixer = attention});
+  const int first = decoder.Count("moe_layer_start_index");
+  const int last = decoder["moe_layer_end_index"].Int(-1, limits::kLayers).value_or(-1);
+  const int step = decoder.Size("moe_layer_interval");
+  std::vector<bool> sparse(decoder.layers.size());
+  for (int i = first; i < std::ssize(sparse); ++i) {
+    sparse[i] = (i + 1) % step == 0 && (last < 0 || i <= last);
+  }
+  PlaceExperts(decoder, sparse, [&] { return ReadFineExperts(decoder); });
+}
+
 void ReadLlama4(HfDecoder& decoder) {
   decoder.Fill({.mixer = decoder.ReadAttention()});
-  Moe moe = decoder.ReadMoe(Gating::kGated, decoder.Size("intermediate_size"));
-  moe.shared_width = moe.expert.width;
   std::vector<bool> sparse = decoder.LayersIndexedBy("moe_layers");
   if (!decoder["moe_layers"]) {
     const size_t step = decoder.Size("interleave_moe_layer_step");
     for (size_t i = step - 1; i < sparse.size(); i += step) sparse[i] = true;
   }
-  PlaceExperts(decoder, moe, sparse, "intermediate_size_mlp");
+  const auto read_moe = [&] {
+    Moe moe = decoder.ReadMoe(Gating::kGated, decoder.Size("intermediate_size"));
+    moe.shared_width = moe.expert.width;
+    decoder.Note("router weights applied before the experts");
+    return moe;
+  };
+  PlaceExperts(decoder, sparse, read_moe, "intermediate_size_mlp");
 
   const int period = decoder.Size("no_rope_layer_interval|nope_layer_interval");
   const std::vector<bool> rotated = decoder.LayersListedAs(
@@ -133,7 +185,6 @@ void ReadLlama4(HfDecoder& decoder) {
     attention.chunked_window = true;
   }
   decoder.Note("no RoPE in the layers with full attention");
-  decoder.Note("router weights applied before the experts");
   if (decoder.Flag("use_qk_norm")) decoder.Note("L2 norms on Q and K");
 }
 
@@ -143,6 +194,9 @@ constexpr absl::string_view kDeepSeekV3Defaults =
        "topk_group": 4, "scoring_func": "sigmoid", "topk_method": "noaux_tc",
        "routed_scaling_factor": 2.5, "max_position_embeddings": 4096, "rms_norm_eps": 1e-6)";
 
+constexpr absl::string_view kGraniteMoeDefaults =
+    R"("num_experts_per_tok": 2, "max_position_embeddings": 2048, "rms_norm_eps": 1e-6)";
+
 constexpr HfFamily kMoeFamilies[] = {
     {"dbrx", ReadDbrx, R"("max_seq_len": 2048, "attn_config": {"kv_n_heads": 1})"},
     {"deepseek_v2", ReadDeepSeek,
@@ -150,6 +204,14 @@ constexpr HfFamily kMoeFamilies[] = {
         "v_head_dim": 128, "n_shared_experts": 2, "norm_topk_prob": false,
         "max_position_embeddings": 2048, "rms_norm_eps": 1e-6)"},
     {"deepseek_v3", ReadDeepSeek, kDeepSeekV3Defaults},
+    {"dots1", ReadDots1,
+     R"("num_key_value_heads": 32, "scoring_func": "sigmoid", "topk_method": "noaux_tc",
+        "sliding_window": 4096, "max_window_layers": 62, "max_position_embeddings": 2048,
+        "rms_norm_eps": 1e-6)"},
+    {"ernie4_5_moe", ReadErnieMoe,
+     R"("tie_word_embeddings": true, "num_key_value_heads": 4, "moe_num_shared_experts": 2,
+        "moe_layer_start_index": 1, "moe_layer_interval": 1, "topk_method": "noaux_tc",
+        "max_position_embeddings": 131072, "rope_theta": 5e5)"},
     {"glm4_moe", ReadGlm4Moe,
      R"("num_key_value_heads": 8, "first_k_dense_replace": 1, "n_shared_experts": 1,
         "scoring_func": "sigmoid", "topk_method": "noaux_tc", "max_position_embeddings": 131072,
@@ -162,7 +224,10 @@ constexpr HfFamily kMoeFamilies[] = {
     {"gpt_oss", ReadGptOss,
      R"("num_key_value_heads": 8, "head_dim": 64, "attention_bias": true, "sliding_window": 128,
         "num_experts_per_tok": 4, "max_position_embeddings": 131072, "rope_theta": 150000,
-        "rope_scaling": {"rope_type": "yarn", "factor": 32})"},
+        "rope_scaling": {"rope_type": "yarn", "factor": 32, "truncate": false}, "swiglu_limit": 7)"},
+    {"granitemoe", ReadGraniteMoe, kGraniteMoeDefaults},
+    {"granitemoeshared", ReadGraniteMoe, kGraniteMoeDefaults},
+    {"hunyuan_v1_moe", ReadHunyuanMoe, R"("max_position_embeddings": 2048)"},
     {"kimi_k2", ReadDeepSeek, kDeepSeekV3Defaults},
     {"llama4_text", ReadLlama4,
      R"("num_key_value_heads": 8, "head_dim": 128, "num_experts_per_tok": 1,
@@ -205,13 +270,18 @@ void ReadDeepSeek(HfDecoder& decoder) {
 }
 
 void PlaceQwenExperts(HfDecoder& decoder, int shared_width) {
-  Moe moe = decoder.ReadMoe(Gating::kGated, decoder.Size("moe_intermediate_size"));
-  moe.shared_width = shared_width;
-  moe.shared_gate = shared_width > 0;
   const size_t step = decoder["decoder_sparse_step"].Int(1, limits::kLayers).value_or(1);
+  const bool has_experts = decoder.Count("num_experts|num_local_experts", 1) > 0;
   std::vector<bool> sparse = decoder.LayersIndexedBy("mlp_only_layers");
-  for (size_t i = 0; i < sparse.size(); ++i) sparse[i] = !sparse[i] && (i + 1) % step == 0;
-  PlaceExperts(decoder, moe, sparse);
+  for (size_t i = 0; i < sparse.size(); ++i) {
+    sparse[i] = has_experts && !sparse[i] && (i + 1) % step == 0;
+  }
+  PlaceExperts(decoder, sparse, [&] {
+    Moe moe = decoder.ReadMoe(Gating::kGated, decoder.Size("moe_intermediate_size"));
+    moe.shared_width = shared_width;
+    moe.shared_gate = shared_width > 0;
+    return moe;
+  });
 }
 
 std::span<const HfFamily> MoeHfFamilies() { return kMoeFamilies; }

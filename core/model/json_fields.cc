@@ -50,13 +50,9 @@ size_t CommentLength(absl::string_view text) {
 // Strict JSON with the same line numbers.
 std::string StrictJson(absl::string_view text) {
   constexpr std::pair<absl::string_view, absl::string_view> kBareWords[] = {
-      {"Infinity", "\"Infinity\""},
-      {"-Infinity", "\"-Infinity\""},
-      {"NaN", "\"NaN\""},
-      {"True", "true"},
-      {"False", "false"},
-      {"None", "null"},
-      {"\xC2\xA0", " "}};
+      {"Infinity", "\"Infinity\""}, {"-Infinity", "\"-Infinity\""},
+      {"NaN", "\"NaN\""},           {"True", "true"},
+      {"False", "false"},           {"None", "null"}};
   std::string strict;
   size_t last_token = 0;
   while (!text.empty()) {

@@ -123,7 +123,8 @@ Model DeepSeekV2Lite() {
                 .positions = Positions::kYarn,
                 .max_positions = 163840,
                 .norm_epsilon = 1e-6,
-                .other_traits = {"RoPE scaling 'yarn' by 40"}},
+                .other_traits = {"RoPE scaling 'yarn' by 40", "YaRN mscale 0.707",
+                                 "YaRN mscale_all_dim 0.707"}},
                {{{mla, Mlp{10944}}}, {{mla, moe}, 26}});
 }
 
@@ -144,7 +145,8 @@ Model DeepSeekV3(bool sparse) {
                 .max_positions = 163840,
                 .mtp_layers = 1,
                 .norm_epsilon = 1e-6,
-                .other_traits = {"RoPE scaling 'yarn' by 40", "router weights scaled by 2.5"}},
+                .other_traits = {"RoPE scaling 'yarn' by 40", "YaRN mscale_all_dim 1",
+                                 "router weights scaled by 2.5"}},
                {{{mla, Mlp{18432}}, 3}, {{mla, moe}, 58}});
 }
 
@@ -157,7 +159,8 @@ Model KimiK2() {
                 .max_positions = 131072,
                 .rope_base = 5e4,
                 .norm_epsilon = 1e-6,
-                .other_traits = {"RoPE scaling 'yarn' by 32", "router weights scaled by 2.827"}},
+                .other_traits = {"RoPE scaling 'yarn' by 32", "YaRN mscale_all_dim 1",
+                                 "YaRN beta_fast 1", "router weights scaled by 2.827"}},
                {{{mla, Mlp{18432}}}, {{mla, BalancedMoe(384, 8, {2048}, 2048)}, 60}});
 }
 
@@ -195,7 +198,8 @@ Model GptOss(int layers, int experts) {
                 .positions = Positions::kYarn,
                 .max_positions = 131072,
                 .rope_base = 150000,
-                .other_traits = {"RoPE scaling 'yarn' by 32"}},
+                .other_traits = {"RoPE scaling 'yarn' by 32", "YaRN without truncation",
+                                 "gated units clamped at 7", "gated units offset by 1"}},
                {{{sliding, moe}}, {{full, moe}}}, layers / 2);
 }
 

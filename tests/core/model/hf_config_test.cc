@@ -59,6 +59,7 @@ struct FamilyCase {
 };
 
 constexpr FamilyCase kFamilyCases[] = {
+    {"arcee", 19'905'024},
     {"bloom", 19'428'352},
     {"cohere", 25'681'408},
     {"cohere", 25'687'552, R"("use_qk_norm": true)"},
@@ -68,6 +69,15 @@ constexpr FamilyCase kFamilyCases[] = {
     {"deepseek_v2", 117'877'248, R"("n_routed_experts": 16)"},
     {"deepseek_v3", 118'884'864, R"("n_routed_experts": 16)"},
     {"deepseek_v32", 194'973'696, R"("n_routed_experts": 16)"},
+    {"deepseek_v3", 120'777'216, R"("first_k_dense_replace": 6)"},
+    {"dots1", 23'780'032,
+     R"("n_routed_experts": 16, "n_shared_experts": 2, "first_k_dense_replace": 1)"},
+    {"ernie4_5", 46'131'712},
+    {"ernie4_5", 46'190'080, R"("use_bias": true)"},
+    // Without the router's balancing bias, which is not trained.
+    {"ernie4_5_moe", 21'965'312,
+     R"("moe_num_experts": 16, "moe_layer_interval": 2, "moe_layer_end_index": 4)"},
+    {"exaone4", 26'196'672},
     {"falcon", 16'346'112},
     {"falcon", 17'040'384, R"("new_decoder_architecture": true, "num_kv_heads": 8)"},
     {"falcon", 19'427'328, R"("parallel_attn": false, "multi_query": false, "bias": true)"},
@@ -78,28 +88,42 @@ constexpr FamilyCase kFamilyCases[] = {
     {"gemma4_text", 98'107'488,
      R"("hidden_size_per_layer_input": 0, "enable_moe_block": true, "num_experts": 16,
         "top_k_experts": 2, "attention_k_eq_v": true, "num_global_key_value_heads": 2)"},
+    {"glm", 46'671'360},
     {"glm4", 46'677'504},
     {"glm4_moe", 20'688'064,
      R"("n_routed_experts": 16, "attention_bias": true, "use_qk_norm": true)"},
     {"glm4_moe_lite", 127'842'304, R"("n_routed_experts": 16)"},
     {"glm_moe_dsa", 221'370'624, R"("n_routed_experts": 16, "index_topk_freq": 4)"},
     {"gpt2", 19'951'616},
+    {"gpt2", 19'951'616, R"("head_dim": 64, "num_key_value_heads": 2)"},
+    {"gpt_bigcode", 16'898'240},
+    {"gpt_neox", 19'939'328, R"("head_dim": 64, "num_key_value_heads": 2)"},
     {"gpt_neox", 19'939'328},
     {"gpt_oss", 319'262'496, R"("num_local_experts": 16)"},
     {"granite", 26'196'480},
+    {"granitemoe", 309'361'152, R"("num_local_experts": 16)"},
+    {"granitemoeshared", 309'950'976, R"("num_local_experts": 16, "shared_intermediate_size": 64)"},
+    {"hunyuan_v1_dense", 32'488'320, R"("head_dim": 32)"},
+    {"hunyuan_v1_moe", 334'527'360, R"("head_dim": 32, "num_experts": [16, 16, 16, 16, 16, 16])"},
     {"kimi_k2", 76'408'320, R"("n_routed_experts": 16, "q_lora_rank": null)"},
     {"llama", 26'196'480},
     {"llama", 26'236'416, R"("attention_bias": true, "mlp_bias": true)"},
     {"llama4_text", 139'852'288,
      R"("num_local_experts": 16, "intermediate_size_mlp": 64, "moe_layers": [1, 2])"},
+    {"llama4_text", 33'077'760,
+     R"("num_local_experts": 0, "interleave_moe_layer_step": 0, "moe_layers": [],
+        "intermediate_size_mlp": 64)"},
     {"minimax_m2", 334'557'696, R"("num_local_experts": 16)"},
+    {"ministral", 23'837'184, R"("head_dim": 16)"},
     {"ministral3", 51'362'304},
     {"mistral", 23'837'184},
     {"mixtral", 307'001'856, R"("num_local_experts": 16)"},
     {"mpt", 19'393'024},
+    {"nemotron", 17'552'384, R"("num_key_value_heads": 8)"},
     {"nemotron_h", 38'281'472, R"("hybrid_override_pattern": "M*-EM-", "n_routed_experts": 16,
         "moe_latent_size": 64, "moe_shared_expert_intermediate_size": 32)"},
     {"olmo2", 26'202'624},
+    {"olmo2", 26'202'624, R"("mlp_bias": true)"},
     {"olmo3", 26'202'624},
     {"olmoe", 309'367'296, R"("num_experts": 16)"},
     {"opt", 8'275'328, R"("ffn_dim": 64)"},
@@ -110,11 +134,14 @@ constexpr FamilyCase kFamilyCases[] = {
     {"qwen3_5_moe_text", 75'336'640, R"("num_experts": 16)"},
     {"qwen3_5_text", 75'808'704},
     {"qwen3_moe", 20'331'200, R"("num_experts": 16, "mlp_only_layers": [0, 5])"},
+    {"qwen3_moe", 23'444'160, R"("num_experts": 0)"},
     {"qwen3_next", 75'336'640, R"("num_experts": 16)"},
     {"qwen3_vl_moe_text", 19'954'368, R"("num_experts": 16)"},
     {"qwen3_vl_text", 70'238'208},
     {"seed_oss", 51'399'168},
     {"smollm3", 22'931'968},
+    {"stablelm", 26'212'352, R"("use_qkv_bias": true)"},
+    {"stablelm", 26'196'992, R"("use_parallel_residual": true)"},
     {"starcoder2", 16'472'448},
 };
 
@@ -210,12 +237,31 @@ TEST(HfConfig, ARepeatedKeyKeepsItsLastValueAndWarns) {
   EXPECT_THAT(WarningsOf(config), Contains(Field(&Warning::code, "config_duplicate_key")));
 }
 
+TEST(HfConfig, TwoSpellingsOfASizeThatDisagreeWarn) {
+  const std::string config =
+      SmallConfig("qwen3_moe", R"("num_experts": 8, "num_local_experts": 4)");
+  EXPECT_EQ(ModelOf(config).Find<Moe>()->experts, 8);
+  EXPECT_THAT(WarningsOf(config),
+              ElementsAre(Field(&Warning::message, HasSubstr("num_local_experts is ignored"))));
+}
+
+TEST(HfConfig, NotesWhatSetsItsYarnApart) {
+  const Model model = ModelOf(SmallConfig("llama", R"("rope_scaling": {"type": "yarn", "factor": 4,
+      "beta_fast": 32, "mscale": 0.707, "original_max_position_embeddings": 1048576,
+      "truncate": false})"));
+  EXPECT_THAT(model.other_traits, ElementsAre("RoPE scaling 'yarn' by 4", "YaRN mscale 0.707",
+                                              "YaRN original_max_position_embeddings 1048576",
+                                              "YaRN without truncation"));
+}
+
 TEST(HfConfig, RefusesWhatIsNoKnownDecoderByName) {
   const std::pair<std::string, const char*> cases[] = {
       {SmallConfig("bert"), "'bert' is an encoder"},
       {SmallConfig("novel", R"("is_encoder_decoder": true)"), "'novel' is an encoder-decoder"},
       {SmallConfig("lama"), "did you mean 'llama'?"},
       {SmallConfig("deepseek_v4"), "compressed sparse attention"},
+      {SmallConfig("phi"), "bias on its output layer"},
+      {SmallConfig("hunyuan_v1_moe", R"("num_experts": [8, 4])"), "differs between layers"},
       {SmallConfig("gemma4_text"), "per-layer embeddings"},
       {SmallConfig("opt", R"("ffn_dim": 64, "word_embed_proj_dim": 256)"), "OPT-350M"},
       {SmallConfig("nemotron_h", R"("hybrid_override_pattern": "MX")"), "'X' is none of"},
