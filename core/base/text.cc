@@ -47,10 +47,13 @@ std::string FromUtf8OrLatin1(absl::string_view bytes) {
   std::string text;
   text.reserve(bytes.size());
   while (!bytes.empty()) {
-    const size_t length = Utf8Length(bytes);
-    if (length == 0) AppendUtf8(static_cast<uint8_t>(bytes[0]), text);
-    text.append(bytes.data(), length);
-    bytes.remove_prefix(std::max<size_t>(length, 1));
+    size_t valid = 0;
+    for (size_t length = 1; length > 0 && valid < bytes.size(); valid += length) {
+      length = Utf8Length(bytes.substr(valid));
+    }
+    text.append(bytes.data(), valid);
+    if (valid < bytes.size()) AppendUtf8(static_cast<uint8_t>(bytes[valid++]), text);
+    bytes.remove_prefix(valid);
   }
   return text;
 }
@@ -96,9 +99,10 @@ std::string CleanText(absl::string_view bytes) {
   } else if (absl::ConsumePrefix(&bytes, "\xFE\xFF")) {
     text = FromUtf16(bytes, /*big_endian=*/true);
   } else {
-    text = FromUtf8OrLatin1(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+    text = FromUtf8OrLatin1(bytes);
   }
-  if (absl::StrContains(text, '\r')) absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}}, &text);
+  // A byte order mark stands in the middle of files that were joined.
+  absl::StrReplaceAll({{"\r\n", "\n"}, {"\r", "\n"}, {"\uFEFF", ""}, {"\u00A0", " "}}, &text);
   return text;
 }
 

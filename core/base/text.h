@@ -7,8 +7,8 @@
 
 namespace meshplan {
 
-// A file as people save it, as clean UTF-8: no BOM, "\n" line ends, UTF-16 decoded, and bytes that
-// are not UTF-8 read as Latin-1.
+// A file as people save it, as clean UTF-8: "\n" line ends, no BOM or no-break space, UTF-16
+// decoded, and bytes that are not UTF-8 read as Latin-1.
 std::string CleanText(absl::string_view bytes);
 
 // A user's text, fit for a message: in single quotes, on one line, and short.

@@ -11,12 +11,12 @@
 #include "core/base/limits.h"
 #include "core/base/text.h"
 #include "core/cluster/cluster_catalog.h"
+#include "core/frameworks/argument_dump.h"
 
 namespace meshplan {
 namespace {
 
 constexpr size_t kReportedProblems = 5;
-constexpr int kMaxRecordLines = 500'000;
 constexpr size_t kMostWordsALine = 4096;
 
 struct FileKind {
@@ -125,10 +125,11 @@ bool IsRunRecords(absl::string_view text) {
 }
 
 void ReadRunRecords(absl::string_view text, const Cluster& cluster, Readings& readings) {
-  if (std::ranges::count(text, '\n') > kMaxRecordLines) {
-    return readings.Reject(kMaxRecordLines, "too many lines; give fewer records at once");
+  const std::vector<RecordText> records = SplitRecords(text);
+  if (records.size() == kMostRecords) {
+    return readings.Reject(records.back().line, "too many records; give fewer at once");
   }
-  for (const RecordText& record : SplitRecords(text)) {
+  for (const RecordText& record : records) {
     if (readings.IsFull(record.line, 1)) continue;
     const absl::StatusOr<JsonValue> object = absl::StartsWith(record.json, "{")
                                                  ? JsonValue::Parse(record.json, "record")
@@ -149,7 +150,7 @@ absl::StatusOr<Readings> ReadMeasurements(const MeasurementFile& file, const Clu
   if (file.bytes.size() > limits::kFileBytes) {
     return refuse(absl::StrCat("is over ", limits::kFileBytes >> 20, " MiB; give its first part"));
   }
-  const std::string text = CleanText(file.bytes);
+  const std::string text = WithoutColours(CleanText(file.bytes));
   Readings readings{.report = {.name = file.name}};
   // A job's output may hold several kinds: nccl-tests, say, and then the training log.
   for (const FileKind& kind : kFileKinds) {

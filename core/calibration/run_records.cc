@@ -17,26 +17,27 @@ namespace {
 
 constexpr int kRunRecordVersion = 1;
 
-// How far the braces of one line, outside strings, open.
-int BraceBalance(absl::string_view line) {
-  int balance = 0;
+// The length of the start of `line` that closes `depth` open braces, or else of all of it. `depth`
+// becomes the number that are still open.
+size_t LengthToClose(absl::string_view line, int& depth) {
   bool in_string = false;
   for (size_t i = 0; i < line.size(); ++i) {
     if (line[i] == '\\') {
       ++i;
     } else if (line[i] == '"') {
       in_string = !in_string;
-    } else if (!in_string) {
-      balance += (line[i] == '{' ? 1 : 0) - (line[i] == '}' ? 1 : 0);
+    } else if (!in_string && line[i] == '{') {
+      ++depth;
+    } else if (!in_string && line[i] == '}' && depth > 0 && --depth == 0) {
+      return i + 1;
     }
   }
-  return balance;
+  return line.size();
 }
 
-// Without what a list puts around its items.
-absl::string_view BareRecord(absl::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of("[ \t"), text.size()));
-  return text.substr(0, text.find_last_not_of("], \t\n") + 1);
+// Without what a list puts before an item.
+absl::string_view AtRecord(absl::string_view text) {
+  return text.substr(std::min(text.find_first_not_of("[], \t"), text.size()));
 }
 
 std::vector<Word> RecordedArgs(const JsonValue& args) {
@@ -47,6 +48,7 @@ std::vector<Word> RecordedArgs(const JsonValue& args) {
   }
   const std::string text = args.Text().value_or("");
   for (absl::string_view word : absl::StrSplit(text, absl::ByAnyChar(" \t\n"), absl::SkipEmpty())) {
+    if (word == "\\") continue;  // pasted from a script
     const bool quoted = word.size() > 1 && word.front() == word.back() &&
                         (word.front() == '\'' || word.front() == '"');
     words.push_back({std::string(quoted ? word.substr(1, word.size() - 2) : word)});
@@ -95,21 +97,21 @@ std::vector<RecordText> SplitRecords(absl::string_view text) {
   std::vector<RecordText> records;
   int number = 0;
   int depth = 0;
-  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+  for (absl::string_view line : absl::StrSplit(text, '\n')) {
     ++number;
     // A record at the margin starts afresh, so that one that was cut short takes no others along.
     if (depth > 0 && !absl::StartsWith(line, "{")) {
+      line.remove_prefix(LengthToClose(line, depth));
       absl::string_view& open = records.back().json;
-      open = absl::string_view(open.data(), line.data() + line.size() - open.data());
-      depth += BraceBalance(line);
-      continue;
+      open = absl::string_view(open.data(), line.data() - open.data());
     }
-    const absl::string_view bare = BareRecord(line);
-    if (bare.empty() || bare[0] == '#' || absl::StartsWith(bare, "//")) continue;
-    records.push_back({number, line});
-    depth = BraceBalance(line);
+    for (line = AtRecord(line); !line.empty() && records.size() < kMostRecords;) {
+      if (line[0] == '#' || absl::StartsWith(line, "//")) break;
+      depth = 0;
+      records.push_back({number, line.substr(0, LengthToClose(line, depth))});
+      line = AtRecord(line.substr(records.back().json.size()));
+    }
   }
-  for (RecordText& record : records) record.json = BareRecord(record.json);
   return records;
 }
 

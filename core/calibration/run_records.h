@@ -24,13 +24,16 @@ struct RunRecord {
   double peak_reserved_bytes = 0;  // the allocator's, on the fullest GPU; 0: not measured
 };
 
+// In one file; SplitRecords stops here.
+inline constexpr size_t kMostRecords = 500'000;
+
 struct RecordText {
   int line = 0;
   absl::string_view json;
 };
 
-// The objects of a file that has been through CleanText: one a line, or spread over lines, or in a
-// list. Any other line that is no comment comes out as a record, which will not parse.
+// The objects of a file that has been through CleanText: on lines of their own, spread over lines,
+// or in a list. Any other text that is no comment comes out as a record, which will not parse.
 std::vector<RecordText> SplitRecords(absl::string_view text);
 
 absl::StatusOr<RunRecord> ReadRunRecord(const JsonValue& object);

@@ -1,5 +1,6 @@
 #include "core/frameworks/argument_dump.h"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
@@ -42,6 +43,18 @@ std::optional<DumpRow> ParseDumpRow(absl::string_view line, bool in_table) {
 }
 
 }  // namespace
+
+std::string WithoutColours(absl::string_view text) {
+  constexpr absl::string_view kStart = "\x1B[";  // then numbers, and a letter
+  std::string plain;
+  for (size_t at = text.find(kStart); at != absl::string_view::npos; at = text.find(kStart)) {
+    plain.append(text.data(), at);
+    const size_t letter = text.find_first_not_of("0123456789;", at + kStart.size());
+    const bool is_whole = letter < text.size() && absl::ascii_isalpha(text[letter]);
+    text.remove_prefix(is_whole ? letter + 1 : std::min(letter, text.size()));
+  }
+  return plain.append(text.data(), text.size());
+}
 
 absl::StatusOr<std::optional<Script>> ReadArgumentDump(absl::string_view log) {
   if (!absl::StrContains(log, " ....")) return std::nullopt;

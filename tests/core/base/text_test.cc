@@ -14,6 +14,7 @@ TEST(CleanText, ReadsFilesAsPeopleSaveThem) {
   EXPECT_EQ(CleanText("caf\xE9 caf\xC3\xA9"), "café café");
   EXPECT_EQ(CleanText(std::string("\xFF\xFEx\0\xE9\0\x3D\xD8\x00\xDE", 10)), "xé😀");
   EXPECT_EQ(CleanText(std::string("\xFE\xFF\0x\0\r\0\n", 8)), "x\n");
+  EXPECT_EQ(CleanText("a\u00A0b\xA0z\n\uFEFFd"), "a b z\nd");
 }
 
 TEST(Quoted, IsOneShortLineOfWholeCharacters) {

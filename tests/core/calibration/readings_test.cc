@@ -47,6 +47,15 @@ TEST(RunRecords, MayBeAnIndentedList) {
   EXPECT_EQ(file.report.unusable_lines, 0);
 }
 
+TEST(RunRecords, MayBeAListOnOneLine) {
+  const std::string list =
+      absl::StrCat("[", Record(8, 4, 1, 2, R"(, "note": "}, {")"), ", ", Record(16, 4, 1, 3), "]");
+  const Readings file = Read(absl::StrReplaceAll(list, {{"\n", ""}, {"--bf16", "--bf16 \\\\"}}));
+  ASSERT_EQ(file.timings.size(), 2);
+  EXPECT_EQ(file.timings[1].observation.seconds, 3);
+  EXPECT_EQ(file.report.unusable_lines, 0);
+}
+
 TEST(RunRecords, WithNoVersionMayHoldOtherKeys) {
   const Readings file = Read(absl::StrReplaceAll(
       Record(8, 4, 1, 2), {{R"("version": 1)", R"("id": "a")"},
@@ -55,6 +64,15 @@ TEST(RunRecords, WithNoVersionMayHoldOtherKeys) {
   EXPECT_THAT(
       Refusal(absl::StrReplaceAll(Record(8, 4, 1, 2), {{"\"version\": 1", "\"version\": 2"}})),
       HasSubstr("newer meshplan"));
+}
+
+TEST(TrainingLog, MayBeCopiedFromATerminalOrAPage) {
+  const std::string log = ArgumentTable() + StepLine(9000) + StepLine(2000);
+  const Readings file = Read(absl::StrReplaceAll(
+      log, {{"2000.0", "\x1B[1;32m2000.0\x1B[0m"}, {"\n", "\x1B[K\n"}, {" ", "\u00A0"}}));
+  EXPECT_EQ(file.report.unusable_lines, 0);
+  EXPECT_DOUBLE_EQ(file.timings.at(0).observation.seconds, 2);
+  EXPECT_EQ(LayoutOf(file.timings[0]).tp, 4);
 }
 
 TEST(TrainingLog, GivesTheMedianStepAfterTheWarmUp) {
