@@ -151,6 +151,7 @@ LaunchCommand SplitLaunchCommand(const shell::Invocation& invocation,
   const Args launchers = words.first(first);
   LaunchCommand command{.args = {words.begin() + static_cast<ptrdiff_t>(first), words.end()},
                         .env = invocation.env};
+  if (first > 0) command.program = std::string(BaseName(unknowns.Shown(launchers.back())));
 
   // env A=1, mpirun -x A=1, docker -e A=1 and srun --export=ALL,A=1.
   for (const std::string& word : launchers) {

@@ -12,6 +12,7 @@ namespace meshplan {
 // A command line taken apart into its launchers and the training program's arguments. Its strings
 // may hold the marks of shell/unknowns.h.
 struct LaunchCommand {
+  std::string program;  // the name of its file, if it has one
   std::vector<std::string> args;
   std::map<std::string, std::string> env;
   std::optional<int> gpus;

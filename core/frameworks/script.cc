@@ -28,6 +28,12 @@ constexpr int64_t kScriptBytes = 256 << 10;  // its tree takes some hundred time
 constexpr absl::string_view kVariablesThatMatter[] = {
     "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF", "CUDA_DEVICE_MAX_CONNECTIONS"};
 
+// Megatron's programs for other models take the same flags, which would read as a decoder's.
+constexpr absl::string_view kOtherPrograms[] = {"pretrain_bert", "pretrain_t5", "pretrain_ict",
+                                                "pretrain_retro", "pretrain_vision"};
+
+constexpr absl::string_view kFlagListEndings[] = {"args", "opts", "options", "flags"};
+
 // Editors and web pages leave blanks after a line's backslash, which would end the command.
 std::string WithoutTrailingBlanks(absl::string_view text) {
   return absl::StrJoin(absl::StrSplit(text, '\n'), "\n",
@@ -105,24 +111,37 @@ std::vector<std::string> FlagsInVariables(Context& context, Warnings& warnings) 
   return flags;
 }
 
+bool IsNamedLikeFlags(const std::string& variable) {
+  return std::ranges::any_of(kFlagListEndings, [&](absl::string_view ending) {
+    return absl::EndsWithIgnoreCase(variable, ending);
+  });
+}
+
 // A variable that stands alone among the flags and is never set, such as $EXTRA_ARGS, is taken to
 // be empty, unless a file that was not read may have set it.
 absl::StatusOr<std::vector<Word>> ToWords(const std::vector<std::string>& args,
-                                          bool reads_other_files, const shell::Unknowns& unknowns,
+                                          const std::string& unread_file, Context& context,
                                           Warnings& warnings) {
+  const shell::Unknowns& unknowns = context.unknowns;
   std::vector<Word> words;
   std::vector<std::string> dropped;
   bool may_be_value = false;
   for (const std::string& arg : args) {
-    Word word{unknowns.Shown(arg), unknowns.CauseOf(arg)};
-    if (unknowns.IsUnset(arg) && !may_be_value) {
-      if (reads_other_files || args.size() == 1) {
-        return BadInput(kScriptField,
-                        absl::StrCat(Quoted(word.text),
-                                     " may hold flags, and is set where it cannot be read; paste "
-                                     "its value into the script, or give it with --set ",
-                                     word.unresolved, "=VALUE"));
-      }
+    Word word{unknowns.Shown(arg), context.NameOfParameter(unknowns.CauseOf(arg))};
+    const bool is_unset = unknowns.IsUnset(arg);
+    if (is_unset && !unread_file.empty() && (!may_be_value || IsNamedLikeFlags(word.unresolved))) {
+      return BadInput(kScriptField,
+                      absl::StrCat(Quoted(word.text), " may hold flags from ", unread_file,
+                                   ", which is not read; paste that file in where it is sourced, "
+                                   "or give the flags with --set ",
+                                   word.unresolved, "=VALUE"));
+    }
+    if (is_unset && args.size() == 1) {
+      return BadInput(kScriptField,
+                      absl::StrCat(Quoted(word.text), " holds all the flags, and is never set; ",
+                                   "give them with --set ", word.unresolved, "=VALUE"));
+    }
+    if (is_unset && !may_be_value) {
       dropped.push_back(std::move(word.text));
       continue;
     }
@@ -164,12 +183,16 @@ absl::StatusOr<Script> ReadShellText(const std::string& text,
                     "no Megatron flags were found; give a script that runs a program such as "
                     "pretrain_gpt.py with its flags, the flags alone, or a training log");
   }
+  for (const absl::string_view other : kOtherPrograms) {
+    if (!absl::StartsWith(launch.program, other)) continue;
+    return NotSupported(kScriptField, absl::StrCat(Quoted(launch.program), " trains no plain ",
+                                                   "decoder, and meshplan plans only those"));
+  }
   context.WarnOfUnusedValues();
 
   Script script{.gpus = launch.gpus, .is_bare_flags = interpreter.invocations().empty()};
-  script.gpus_unresolved = launch.gpus_unresolved;
-  ASSIGN_OR_RETURN(script.args, ToWords(launch.args, interpreter.reads_other_files(),
-                                        context.unknowns, warnings));
+  script.gpus_unresolved = context.NameOfParameter(launch.gpus_unresolved);
+  ASSIGN_OR_RETURN(script.args, ToWords(launch.args, interpreter.unread_file(), context, warnings));
   for (auto& [name, value] : launch.env) {
     if (shell::IsKnown(value)) {
       script.env[name] = std::move(value);
@@ -192,7 +215,7 @@ absl::StatusOr<Script> ReadScript(absl::string_view bytes,
                     absl::StrCat("the file is larger than ", limits::kFileBytes / kMiB,
                                  " MiB; of a log, give only the start"));
   }
-  const std::string text = CleanText(bytes);
+  const std::string text = WithoutColours(CleanText(bytes));
   ASSIGN_OR_RETURN(std::optional<Script> dump, ReadArgumentDump(text));
   if (dump) return *std::move(dump);
   if (absl::StrContains(text, '\0')) {

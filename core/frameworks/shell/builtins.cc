@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "core/base/text.h"
 #include "core/frameworks/shell/arithmetic.h"
 #include "core/frameworks/shell/interpreter.h"
@@ -18,24 +19,56 @@ namespace {
 
 // A job that launches at all gets past these.
 constexpr absl::string_view kSucceeding[] = {":",     "true",   "cd",   "pushd", "popd",  "mkdir",
-                                             "shopt", "ulimit", "trap", "sleep", "module"};
+                                             "umask", "ulimit", "trap", "sleep", "module"};
 // Sourced files that set up tools, not the job.
 constexpr absl::string_view kToolSetups[] = {"activate", "conda.sh", ".bashrc", "profile"};
 
 bool IsName(const std::string& word) { return !word.empty() && NameLength(word) == word.size(); }
+
+std::string Unescaped(absl::string_view text) {
+  return absl::StrReplaceAll(text, {{"\\n", "\n"}, {"\\t", "\t"}, {"\\\\", "\\"}});
+}
+
+// As printf's %q writes it. Marks stay whole.
+std::string Escaped(absl::string_view word) {
+  std::string escaped = word.empty() ? "''" : "";
+  for (const char letter : word) {
+    if (absl::StrContains(" \t!\"#$&'()*,;<>?[\\]^`{|}", letter)) escaped += '\\';
+    escaped += letter;
+  }
+  return escaped;
+}
+
+// Removes the next field of `line`, and the separator after it, as `read` does.
+std::string TakeField(absl::string_view& line, absl::string_view separators) {
+  const auto skip_blanks = [&] {
+    while (!line.empty() && absl::ascii_isspace(line[0]) &&
+           absl::StrContains(separators, line[0])) {
+      line.remove_prefix(1);
+    }
+  };
+  skip_blanks();
+  const absl::string_view field = line.substr(0, line.find_first_of(separators));
+  line.remove_prefix(field.size());
+  skip_blanks();
+  if (!line.empty() && absl::StrContains(separators, line[0])) line.remove_prefix(1);
+  skip_blanks();
+  return std::string(field);
+}
 
 }  // namespace
 
 bool Interpreter::RunBuiltin(const std::string& name, Args args) {
   using Self = Interpreter;
   static constexpr std::pair<absl::string_view, void (Self::*)(Args)> kBuiltins[] = {
-      {"echo", &Self::Echo},         {"printf", &Self::Printf},  {"cat", &Self::Cat},
-      {"seq", &Self::Seq},           {"expr", &Self::Expr},      {"bc", &Self::Bc},
-      {"let", &Self::Let},           {"test", &Self::Test},      {"eval", &Self::Eval},
-      {"source", &Self::Source},     {".", &Self::Source},       {"read", &Self::Read},
-      {"mapfile", &Self::Read},      {"readarray", &Self::Read}, {"getopts", &Self::Getopts},
-      {"set", &Self::Set},           {"shift", &Self::Shift},    {"unset", &Self::Unset},
-      {"basename", &Self::Basename}, {"exit", &Self::Exit},      {"return", &Self::Return},
+      {"echo", &Self::Echo},       {"printf", &Self::Printf},     {"cat", &Self::Cat},
+      {"seq", &Self::Seq},         {"expr", &Self::Expr},         {"bc", &Self::Bc},
+      {"let", &Self::Let},         {"test", &Self::Test},         {"eval", &Self::Eval},
+      {"source", &Self::Source},   {".", &Self::Source},          {"read", &Self::Read},
+      {"mapfile", &Self::Mapfile}, {"readarray", &Self::Mapfile}, {"shopt", &Self::Shopt},
+      {"getopts", &Self::Getopts}, {"set", &Self::Set},           {"shift", &Self::Shift},
+      {"unset", &Self::Unset},     {"basename", &Self::Basename}, {"exit", &Self::Exit},
+      {"return", &Self::Return},
   };
   const auto* builtin = absl::c_find_if(kBuiltins, [&](const auto& b) { return b.first == name; });
   if (name != "return") state_.last = {name != "false"};
@@ -59,10 +92,20 @@ void Interpreter::Print(absl::string_view text) {
 
 void Interpreter::PrintForeign() { Print(context_.unknowns.Foreign()); }
 
+bool Interpreter::HasKnownInput() {
+  return input_ && context_.Spend(input_->size()) && IsKnown(*input_);
+}
+
 void Interpreter::Echo(Args args) {
-  const bool has_option = !args.empty() && (args[0] == "-n" || args[0] == "-e");
-  Print(absl::StrJoin(args.subspan(has_option ? 1 : 0), " "));
-  if (!has_option || args[0] != "-n") Print("\n");
+  std::string options;
+  while (!args.empty() && args[0].size() > 1 && args[0][0] == '-' &&
+         args[0].find_first_not_of("ne", 1) == std::string::npos) {
+    options += args[0];
+    args = args.subspan(1);
+  }
+  const std::string text = absl::StrJoin(args, " ");
+  Print(absl::StrContains(options, 'e') ? Unescaped(text) : text);
+  if (!absl::StrContains(options, 'n')) Print("\n");
 }
 
 void Interpreter::Printf(Args args) {
@@ -72,17 +115,22 @@ void Interpreter::Printf(Args args) {
     return context_.Set(args[1], is_foreign ? context_.Opaque(args[1]) : text);
   }
   if (args.empty()) return;
-  const std::string format = absl::StrReplaceAll(args[0], {{"\\n", "\n"}, {"%d", "%s"}});
-  const std::vector<std::string> between = absl::StrSplit(format, "%s");
-  if (absl::StrContains(absl::StrJoin(between, ""), '%')) return PrintForeign();
+  const std::vector<std::string> between = absl::StrSplit(Unescaped(args[0]), '%');
   size_t next = 1;
   do {
     Print(between[0]);
-    for (const std::string& text : Args(between).subspan(1)) {
-      if (next < args.size()) Print(args[next++]);
+    for (absl::string_view text : Args(between).subspan(1)) {
+      const std::string value = next < args.size() ? args[next++] : "";
+      if (absl::ConsumePrefix(&text, "s") || absl::ConsumePrefix(&text, "d")) {
+        Print(value);
+      } else if (absl::ConsumePrefix(&text, "q")) {
+        Print(Escaped(value));
+      } else if (!absl::ConsumePrefix(&text, ".0s")) {
+        return PrintForeign();
+      }
       Print(text);
     }
-  } while (between.size() > 1 && next < args.size() && context_.Spend(format.size()));
+  } while (between.size() > 1 && next < args.size() && context_.Spend(args[0].size()));
 }
 
 void Interpreter::Cat(Args args) {
@@ -145,21 +193,59 @@ void Interpreter::Source(Args args) {
     return RunText(std::string(file->second));
   }
   if (absl::c_linear_search(kToolSetups, BaseName(args[0]))) return;
-  reads_other_files_ = true;
-  context_.Warn("script_sources_file",
-                absl::StrCat(Quoted(context_.unknowns.Shown(args[0])),
-                             " is not read, so what it sets is missing; paste it into the script"));
+  unread_file_ = Quoted(context_.unknowns.Shown(args[0]));
+  context_.Warn(
+      "script_sources_file",
+      unread_file_ + " is not read, so what it sets is missing; paste it into the script");
 }
 
-// Only `read -d '' NAME <<EOF`, which takes a whole text, gives a known value.
+// Values are known only from input that the script itself supplies.
 void Interpreter::Read(Args args) {
-  const bool takes_all = input_ && args.size() >= 3 && args[args.size() - 2].empty();
-  for (const std::string& word : args) {
-    if (!IsName(word)) continue;
-    context_.Set(
-        word, takes_all ? std::string(absl::StripAsciiWhitespace(*input_)) : context_.Opaque(word));
+  // read -d '' NAME <<EOF takes a whole text, which may well hold unknown values.
+  if (input_ && args.size() >= 3 && args[args.size() - 2].empty() && IsName(args.back())) {
+    state_.last = context_.OpaqueTruth();
+    return context_.Set(args.back(), std::string(absl::StripAsciiWhitespace(*input_)));
   }
-  state_.last = context_.OpaqueTruth();
+  std::string options;
+  for (; !args.empty() && args[0].starts_with('-'); args = args.subspan(1)) options += args[0];
+  if (!HasKnownInput() || options.find_first_not_of("-ra") != std::string::npos || args.empty()) {
+    for (const std::string& word : args) {
+      if (IsName(word)) context_.Set(word, context_.Opaque(word));
+    }
+    state_.last = context_.OpaqueTruth();
+    return;
+  }
+  state_.last = {absl::StrContains(*input_, '\n')};
+  const std::pair<std::string, std::string> lines =
+      absl::StrSplit(*input_, absl::MaxSplits('\n', 1));
+  input_ = lines.second;
+  const std::string separators = expander_.Separators();
+  absl::string_view line = lines.first;
+  if (absl::StrContains(separators, ' ')) line = absl::StripAsciiWhitespace(line);
+  if (absl::StrContains(options, 'a')) {
+    std::vector<std::string> fields;
+    while (!line.empty() && context_.Spend(0)) fields.push_back(TakeField(line, separators));
+    return context_.SetArray(args[0], std::move(fields));
+  }
+  for (const std::string& name : args) {
+    context_.Set(name, &name == &args.back() ? std::string(line) : TakeField(line, separators));
+  }
+}
+
+void Interpreter::Mapfile(Args args) {
+  if (args.empty() || !IsName(args.back())) return;
+  if (args.size() != 2 || args[0] != "-t" || !HasKnownInput()) {
+    return context_.Set(args.back(), context_.Opaque(args.back()));
+  }
+  std::vector<std::string> lines = absl::StrSplit(*input_, '\n');
+  if (lines.back().empty()) lines.pop_back();
+  context_.SetArray(args.back(), std::move(lines));
+}
+
+void Interpreter::Shopt(Args args) {
+  if (absl::c_linear_search(args, "-s") && absl::c_linear_search(args, "nocasematch")) {
+    context_.Fail("nocasematch is not understood; remove it, and give values in the script's case");
+  }
 }
 
 void Interpreter::Getopts(Args args) {

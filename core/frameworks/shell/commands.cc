@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/text.h"
 #include "core/frameworks/shell/arithmetic.h"
+#include "core/frameworks/shell/filters.h"
 #include "core/frameworks/shell/interpreter.h"
 #include "core/frameworks/shell/parser.h"
 #include "core/frameworks/shell/slurm.h"
@@ -77,6 +78,7 @@ void Interpreter::Shadow(const std::string& name, Shadowed& shadowed) {
 void Interpreter::Restore(Shadowed& shadowed) {
   for (auto& [name, variable] : shadowed) {
     state_.variables.erase(name);
+    if (!variable) integers_.erase(name);
     if (variable) state_.variables[name] = *std::move(variable);
   }
 }
@@ -88,8 +90,13 @@ void Interpreter::Assign(const Assignment& assignment) {
   const bool is_given = context_.Given(name) != nullptr;
   if (is_given && !assignment.appends && !assignment.reads_itself) return;
 
-  if (!assignment.is_array && assignment.index.empty() && !assignment.appends && !is_given) {
-    return context_.Set(name, expander_.Text(assignment.values[0]));
+  if (!assignment.is_array && assignment.index.empty() && !is_given) {
+    if (integers_.contains(name)) {
+      const std::string sum = absl::StrCat(assignment.appends ? name + "+" : "", "(",
+                                           expander_.Text(assignment.values[0]), ")");
+      return context_.Set(name, EvaluateArithmetic(sum, context_));
+    }
+    if (!assignment.appends) return context_.Set(name, expander_.Text(assignment.values[0]));
   }
   const std::string subscript = expander_.Text(assignment.index);
   std::vector<std::string> values = assignment.is_array
@@ -143,10 +150,13 @@ void Interpreter::Declare(const Node& node, Args args) {
   const auto declare = [&](const std::string& name) {
     if (is_local) Shadow(name, shadowed_.back());
     if (exports) state_.exported.insert(name);
+    if (is_integer) integers_.insert(name);
     if (is_associative) state_.variables[name] = {.is_array = true, .is_associative = true};
   };
-  if (!node.assignments.empty() && HasLetterOption(args, 'n')) {
-    return context_.Fail("name references are not understood; give the flags instead");
+  if (HasLetterOption(args, 'l') || HasLetterOption(args, 'u') ||
+      (!node.assignments.empty() && HasLetterOption(args, 'n'))) {
+    return context_.Fail(
+        "declarations with -n, -l or -u are not understood; give the flags instead");
   }
   for (const std::string& word : args.subspan(1)) {
     if (const auto setting = SplitSetting(word)) {
@@ -160,7 +170,6 @@ void Interpreter::Declare(const Node& node, Args args) {
   for (const Assignment& assignment : node.assignments) {
     declare(assignment.name);
     Assign(assignment);
-    if (is_integer) context_.Set(assignment.name, EvaluateArithmetic(assignment.name, context_));
   }
   state_.last = {true};
 }
@@ -185,6 +194,12 @@ void Interpreter::RunCommand(Args args, bool passes_parameters) {
 }
 
 void Interpreter::RunProgram(Args args) {
+  if (HasKnownInput()) {
+    if (const std::optional<std::string> output = Filter(args[0], args.subspan(1), *input_)) {
+      state_.last = {true};
+      return Print(*output);
+    }
+  }
   PrintForeign();
   state_.last = context_.OpaqueTruth();
   if (invocations_.size() >= kMostInvocations || !is_wanted_(args)) return;

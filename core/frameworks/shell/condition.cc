@@ -12,6 +12,7 @@
 #include "absl/strings/strip.h"
 #include "core/base/limits.h"
 #include "core/frameworks/shell/arithmetic.h"
+#include "core/frameworks/shell/parser.h"
 
 namespace meshplan::shell {
 namespace {
@@ -49,7 +50,9 @@ class Tester {
 
   Truth Evaluate() {
     const Truth truth = Alternatives(0);
-    return rest_.empty() ? truth : Truth{false};  // Bash reports an error, which counts as false
+    if (rest_.empty()) return truth;
+    // In [[ ]] the rest belongs to a pattern such as @(a|b). In [ ] it is an error, hence false.
+    return extended_ ? context_.OpaqueTruth() : Truth{false};
   }
 
  private:
@@ -103,8 +106,9 @@ class Tester {
   Truth Unary(char op, const std::string& text) {
     if (op == 'n') return IsNotEmpty(text);
     if (op == 'z') return !IsNotEmpty(text);
-    if (op == 'v' && IsKnown(text)) {
-      return context_.Find(text) != nullptr ? Truth{true} : Truth{false, text};
+    if (op == 'v' && NameLength(text) == text.size()) {
+      const Variable* variable = context_.Find(text);
+      return variable != nullptr ? Truth{!variable->items.empty()} : Truth{false, text};
     }
     return context_.OpaqueTruth();
   }

@@ -5,6 +5,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "core/base/numbers.h"
 #include "core/base/text.h"
 #include "core/frameworks/shell/parser.h"
@@ -39,7 +40,14 @@ Context::Context(const std::map<std::string, std::string>& given, Warnings& warn
     : warnings_(warnings), budget_bytes_(kBudgetBytes) {
   std::vector<std::string>& parameters = state.parameters.values;
   state.parameters.may_have_more = true;
+  if (const auto all = given.find("@"); all != given.end()) {
+    parameters =
+        absl::StrSplit(CleanText(all->second), absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
+    SpendOn(parameters);
+    state.parameters.may_have_more = false;
+  }
   for (const auto& [name, value] : given) {
+    if (name == "@") continue;
     int position = 0;
     if (absl::SimpleAtoi(name, &position) && position >= 1 && position <= kMostParameters) {
       while (std::ssize(parameters) < position) {
@@ -83,6 +91,20 @@ void Context::Set(const std::string& name, std::string value) {
     value = unknowns.Value(name, value);
   }
   state.variables[name] = {.items = {std::move(value)}};
+}
+
+void Context::SetArray(const std::string& name, std::vector<std::string> items) {
+  SpendOn(items);
+  if (Given(name) == nullptr) state.variables[name] = {.items = std::move(items), .is_array = true};
+}
+
+std::string Context::NameOfParameter(const std::string& position) {
+  int number = 0;
+  if (!absl::SimpleAtoi(position, &number) || !Spend(state.variables.size())) return position;
+  const Variable holder{.items = {unknowns.Unset(position)}};
+  const auto holds = [&](const auto& entry) { return entry.second == holder; };
+  if (absl::c_count_if(state.variables, holds) != 1) return position;
+  return absl::c_find_if(state.variables, holds)->first;
 }
 
 std::string Context::Opaque(const std::string& source) {

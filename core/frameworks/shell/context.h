@@ -65,10 +65,13 @@ class Context {
   std::string Get(const std::string& name);
   // Has no effect on a variable that the user gave.
   void Set(const std::string& name, std::string value);
+  void SetArray(const std::string& name, std::vector<std::string> items);
   const std::string* Given(const std::string& name);
   bool IsGiven(const std::string& name) const { return given_.contains(name); }
   // A value that cannot be computed, unless the user gave it under the name `source`.
   std::string Opaque(const std::string& source);
+  // The one variable that holds the parameter at this position, as after TP=$3; or the position.
+  std::string NameOfParameter(const std::string& position);
   // An outcome that depends on the machine, unless the user gave it.
   Truth OpaqueTruth();
 

@@ -13,6 +13,7 @@
 #include "absl/strings/str_split.h"
 #include "core/base/limits.h"
 #include "core/frameworks/shell/arithmetic.h"
+#include "core/frameworks/shell/braces.h"
 #include "core/frameworks/shell/parser.h"
 
 namespace meshplan::shell {
@@ -59,37 +60,61 @@ std::string Replace(const std::string& text, const std::string& glob, const std:
 
 }  // namespace
 
-std::vector<std::string> Expander::Fields(const std::vector<Parts>& words) {
-  std::string separators(kBlanks);
+std::string Expander::Separators() const {
+  constexpr size_t kMost = 16;
   const auto ifs = context_.state.variables.find("IFS");
-  if (ifs != context_.state.variables.end() && !ifs->second.items.empty() &&
-      IsKnown(ifs->second.items[0].substr(0, 16))) {
-    separators = ifs->second.items[0].substr(0, 16);
-    std::erase_if(separators, [](char letter) { return !absl::ascii_isascii(letter); });
+  if (ifs == context_.state.variables.end() || ifs->second.items.empty()) {
+    return std::string(kBlanks);
   }
-  std::vector<std::string> fields;
-  for (const Parts& word : words) {
-    Pieces pieces;
-    Expand(word, pieces);
-    bool is_open = false;  // whether the last field may still grow
-    const auto field = [&]() -> std::string& {
-      if (!std::exchange(is_open, true)) fields.emplace_back();
-      return fields.back();
-    };
-    for (const Piece& piece : pieces) {
-      if (piece.starts_field) is_open = false;
-      if (piece.quoted) {
-        field() += piece.text;
-        continue;
-      }
-      for (const char letter : piece.text) {
-        if (!absl::StrContains(separators, letter)) {
-          field() += letter;
-        } else if (std::exchange(is_open, false) && !context_.Spend(0)) {
-          return {};
-        }
+  std::string separators = ifs->second.items[0].substr(0, kMost);
+  if (!IsKnown(separators)) return std::string(kBlanks);
+  std::erase_if(separators, [](char letter) { return !absl::ascii_isascii(letter); });
+  return separators;
+}
+
+// As "$*" joins them.
+std::string Expander::Joined(const std::vector<std::string>& items) const {
+  return absl::StrJoin(items, Separators().substr(0, 1));
+}
+
+void Expander::AppendFields(const Parts& word, std::vector<std::string>& fields) {
+  Pieces pieces;
+  for (const Part& part : word) {
+    Expand({&part, 1}, pieces);
+    // Only what was substituted is split.
+    if (part.kind == Part::Kind::kLiteral && !pieces.empty()) pieces.back().quoted = true;
+  }
+  const std::string separators = Separators();
+  bool is_open = false;  // whether the last field may still grow
+  const auto field = [&]() -> std::string& {
+    if (!std::exchange(is_open, true)) fields.emplace_back();
+    return fields.back();
+  };
+  for (const Piece& piece : pieces) {
+    if (piece.starts_field) is_open = false;
+    if (piece.quoted) {
+      field() += piece.text;
+      continue;
+    }
+    for (const char letter : piece.text) {
+      if (!absl::StrContains(separators, letter)) {
+        field() += letter;
+      } else if (std::exchange(is_open, false) && !context_.Spend(0)) {
+        return;
       }
     }
+  }
+}
+
+std::vector<std::string> Expander::Fields(const std::vector<Parts>& words) {
+  std::vector<std::string> fields;
+  for (const Parts& word : words) {
+    if (HasBraces(word)) {
+      for (const Parts& each : ExpandBraces(word, context_)) AppendFields(each, fields);
+    } else {
+      AppendFields(word, fields);
+    }
+    if (!context_.status().ok()) return {};
     if (fields.size() > kMostFields) {
       context_.Fail(
           absl::StrCat("there are more than ", kMostFields, " words here; shorten the list"));
@@ -111,7 +136,7 @@ Operand Expander::OperandOf(const Parts& word) {
   return operand;
 }
 
-void Expander::Expand(const Parts& parts, Pieces& pieces) {
+void Expander::Expand(std::span<const Part> parts, Pieces& pieces) {
   // Functions can nest expansions deeper than any one word does.
   if (++depth_ > limits::kNestingDepth) context_.Fail("expansions are nested too deeply");
   for (const Part& part : parts) {
@@ -163,9 +188,9 @@ void Expander::Parameter(const Part& part, Pieces& pieces) {
   }
   if (part.prefix == '#') {
     const std::string all = absl::StrJoin(found.items, "");
-    const bool is_certain = IsKnown(all) || (found.is_list && found.is_set);
-    found.items = {is_certain ? absl::StrCat(found.is_list ? found.items.size() : all.size())
-                              : context_.unknowns.Value(context_.unknowns.CauseOf(all), all)};
+    // An unknown item may be any number of them, as in ($(scontrol show hostnames)).
+    found.items = {IsKnown(all) ? absl::StrCat(found.is_list ? found.items.size() : all.size())
+                                : context_.unknowns.Value(context_.unknowns.CauseOf(all), all)};
   }
   for (size_t i = 0; i < found.items.size() && context_.Spend(found.items[i].size()); ++i) {
     pieces.push_back({std::move(found.items[i]), part.quoted, i > 0});
@@ -207,7 +232,7 @@ Expander::Lookup Expander::LookUpSpecial(const std::string& name) {
   const Truth& last = context_.state.last;
   if (name == "@" || name == "*") context_.SpendOn(values);
   if (name == "@") return {.items = values, .is_set = !values.empty(), .is_list = true};
-  if (name == "*") return {.items = {absl::StrJoin(values, " ")}};
+  if (name == "*") return {.items = {Joined(values)}};
   if (name == "#") return {.items = {absl::StrCat(values.size())}};
   if (name == "?") {
     if (!last.IsCertain()) return {.items = {context_.unknowns.Value(last.cause, "$?")}};
@@ -241,8 +266,7 @@ Expander::Lookup Expander::LookUpVariable(const std::string& name, const Part& p
       variable.items[i] = variable.is_associative ? variable.keys[i] : absl::StrCat(i);
     }
     const bool is_set = !variable.items.empty();
-    if (subscript == "*" && part.prefix != '#')
-      variable.items = {absl::StrJoin(variable.items, " ")};
+    if (subscript == "*" && part.prefix != '#') variable.items = {Joined(variable.items)};
     return {.items = std::move(variable.items), .is_set = is_set, .is_list = true};
   }
   const std::optional<size_t> at = Position(variable, subscript);

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,9 @@ class Expander {
   std::string Text(const Parts& word) { return OperandOf(word).text; }
   Operand OperandOf(const Parts& word);
 
+  // The characters of $IFS.
+  std::string Separators() const;
+
   // Where `subscript` points in `variable`, which may be past its end. None if that is unknown.
   std::optional<size_t> Position(const Variable& variable, const std::string& subscript);
 
@@ -42,7 +46,8 @@ class Expander {
     bool is_list = false;  // "$@" or "${name[@]}"
   };
 
-  void Expand(const Parts& parts, Pieces& pieces);
+  void AppendFields(const Parts& word, std::vector<std::string>& fields);
+  void Expand(std::span<const Part> parts, Pieces& pieces);
   std::string Substitute(const Part& part);
   void Parameter(const Part& part, Pieces& pieces);
   void Alternative(const Part& part, const Lookup& found, Pieces& pieces);
@@ -51,6 +56,7 @@ class Expander {
   Lookup LookUpVariable(const std::string& name, const Part& part);
   Lookup Open(const std::string& name);
   std::vector<std::string> Slice(const Part& part, const Lookup& found);
+  std::string Joined(const std::vector<std::string>& items) const;
   std::string Edit(const Part& part, std::string text);
 
   Context& context_;

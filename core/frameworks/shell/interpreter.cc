@@ -3,10 +3,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 #include "core/base/text.h"
 #include "core/frameworks/shell/slurm.h"
 
@@ -15,24 +12,6 @@ namespace {
 
 constexpr int kDeepestCall = 160;
 constexpr int kMostRounds = 1000;  // of one while loop
-
-// The words that {1..4} or {a,b} stands for in the list of a for loop. Those of *.cfg are unknown.
-std::vector<std::string> ExpandBraces(const std::string& word, Context& context) {
-  if (absl::StrContains(word, '*')) return {context.Opaque(word)};
-  absl::string_view inner = word;
-  if (!absl::ConsumePrefix(&inner, "{") || !absl::ConsumeSuffix(&inner, "}")) return {word};
-  if (absl::StrContains(inner, ',')) return absl::StrSplit(inner, ',');
-  const std::pair<std::string, std::string> ends = absl::StrSplit(inner, absl::MaxSplits("..", 1));
-  int first = 0;
-  int last = 0;
-  if (!absl::SimpleAtoi(ends.first, &first) || !absl::SimpleAtoi(ends.second, &last) ||
-      first > last) {
-    return {context.Opaque(word)};
-  }
-  std::vector<std::string> words;
-  for (int64_t i = first; i <= last && context.Spend(0); ++i) words.push_back(absl::StrCat(i));
-  return words;
-}
 
 }  // namespace
 
@@ -244,15 +223,13 @@ void Interpreter::RunLoopBody(const Node& body) {
 void Interpreter::RunFor(const Node& node) {
   const size_t first_departure = departures_.size();
   for (const std::string& field : expander_.Fields(node.words)) {
-    for (const std::string& item : ExpandBraces(field, context_)) {
-      // An unknown item may be any number of them.
-      const Truth is_one{true, context_.unknowns.CauseOf(item)};
-      const auto round = [&] {
-        context_.Set(node.name, item);
-        RunLoopBody(node.children[0]);
-      };
-      Branch(is_one, round, [] {});
-    }
+    // The names of files are unknown, and an unknown item may be any number of them.
+    const std::string item = absl::StrContains(field, '*') ? context_.Opaque(field) : field;
+    const auto round = [&] {
+      context_.Set(node.name, item);
+      RunLoopBody(node.children[0]);
+    };
+    Branch({true, context_.unknowns.CauseOf(item)}, round, [] {});
   }
   Rejoin(Flow::kBreak, first_departure);
 }

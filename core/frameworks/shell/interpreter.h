@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -41,8 +42,8 @@ class Interpreter {
   std::vector<std::string> ExpandWords(const std::vector<Parts>& words);
 
   const std::vector<Invocation>& invocations() const { return invocations_; }
-  // Whether it sources a file that may well set variables.
-  bool reads_other_files() const { return reads_other_files_; }
+  // The last file that it sources and that may well set variables, or nothing.
+  const std::string& unread_file() const { return unread_file_; }
 
  private:
   enum class Flow { kOn, kContinue, kBreak, kReturn, kExit };
@@ -97,6 +98,7 @@ class Interpreter {
   bool RunBuiltin(const std::string& name, Args args);
   void Print(absl::string_view text);
   void PrintForeign();
+  bool HasKnownInput();
   void Echo(Args args);
   void Printf(Args args);
   void Cat(Args args);
@@ -109,6 +111,8 @@ class Interpreter {
   void Eval(Args args);
   void Source(Args args);
   void Read(Args args);
+  void Mapfile(Args args);
+  void Shopt(Args args);
   void Getopts(Args args);
   void Set(Args args);
   void Shift(Args args);
@@ -127,6 +131,8 @@ class Interpreter {
   std::vector<std::string> wrappers_;
   std::optional<std::string> input_;  // standard input, if the script itself supplies it
   std::vector<Invocation> invocations_;
+  std::set<std::string> integers_;  // declared with -i
+  std::string unread_file_;
   std::string cause_;  // of the innermost open condition
   Flow flow_ = Flow::kOn;
   int depth_ = 0;
@@ -134,7 +140,6 @@ class Interpreter {
   int nested_texts_ = 0;
   bool captures_ = false;
   bool exports_all_ = false;
-  bool reads_other_files_ = false;
 };
 
 }  // namespace meshplan::shell

@@ -303,6 +303,7 @@ bool Parser::AcceptRedirection(Node& node) {
   SkipBlanks();
   Parts target = Word();
   if (*op == "<<<") {
+    target.push_back({.quoted = true, .text = "\n"});
     node.input = std::make_shared<Parts>(std::move(target));
   } else if (absl::StartsWith(*op, "<<")) {
     node.input = std::make_shared<Parts>();

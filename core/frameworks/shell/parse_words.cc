@@ -85,7 +85,7 @@ bool Parser::Descend() {
 }
 
 void Parser::SkipBlanks() {
-  while (Accept(" ") || Accept("\t") || Accept("\\\n") || Accept("\u00A0")) {
+  while (Accept(" ") || Accept("\t") || Accept("\\\n")) {
   }
   if (Peek() == '#') TakeUntil('\n');
 }

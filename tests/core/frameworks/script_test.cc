@@ -65,7 +65,7 @@ TEST(Script, ReadsTheSameHoweverItWasSaved) {
   for (const std::string& text :
        {clean, "\xEF\xBB\xBF" + clean, "# caf\xE9\n" + clean,
         absl::StrReplaceAll(clean, {{"\n", "\r\n"}}), absl::StrReplaceAll(clean, {{"\n", " \t\n"}}),
-        absl::StrReplaceAll(clean, {{" ", "\t"}})}) {
+        absl::StrReplaceAll(clean, {{" ", "\t"}}), absl::StrReplaceAll(clean, {{" ", "\u00A0"}})}) {
     EXPECT_EQ(WordsOf(text), "[--a][1][--b][2]") << text;
   }
 }
@@ -97,6 +97,17 @@ constexpr const char* kKnownScripts[] = {
     "N=2\nread -r -d '' A <<EOF\n--a $N\n--b \"q\"\nEOF\nB=$(cat <<'EOF'\n$N\nEOF\n)\nTRAIN $A $B",
     "N=2\ncat > job.sh <<EOF\nTRAIN --a $N \\\\\n --b \\$1\nEOF\nbash job.sh 3",
     "TRAIN --a \\\n # --b \\\n true",
+    R"sh(A=(0 1 1); j() { local IFS=$1; shift; echo "$*"; }
+         printf -v F "[%s]" "$(IFS=', '; echo "${A[*]}")"; TRAIN $F $(j + 1 2) "${A[*]}")sh",
+    R"(L=1,2; IFS=,; TRAIN a,b $L x,$L)",
+    R"(B=b; A=({1..3}); TRAIN ${#A[@]} x{a,${B},{c,"d,e"}}y {6..1..2} {1,2}{a,b} {} {a} '{1,2}' a{,})",
+    R"sh(TRAIN "$(printf '0,%.0s' {1..3})" "$(echo -ne 'a\tb')" $(printf '%q ' 'a|b' '' --c=1))sh",
+    R"(IFS=, read -r A B C <<< "1,,3,4"; read -ra D <<< " 5  6 "; read E F <<< "7  8 9 "
+       mapfile -t G <<< $'a b\nc'; while read -r x; do H+=$x; done <<< $'1\n2'
+       TRAIN $A "$B" $C "${D[@]}" $E "$F" "${G[@]}" $H)",
+    R"(D=0,1,2; TRAIN $(echo $D | tr , '\n' | wc -l) $(echo $D | cut -d, -f 2) $(wc -w <<< "a b") \
+       $(echo 7B | tr '[:upper:]' '[:lower:]') $(echo 1_000 | tr -d _) $(echo a | cut -f2 -d=))",
+    R"(declare -i N=4; N+=2*2; unset U; [[ -v U ]] && A=a; [[ -v N ]] && B=b; TRAIN $N ${A-} $B)",
 };
 
 TEST(Script, AgreesWithBash) {
@@ -111,7 +122,10 @@ TEST(Script, AgreesWithBash) {
 
 TEST(Script, NamesWhatAnUnknownValueDependsOn) {
   EXPECT_EQ(WordsOf("D=$1; N=$(wc -l < hosts); TRAIN --a $D/x --b $((N*2)) --c $(id) --d=$T"),
-            "[--a][$1/x?1][--b][$((N*2))?N][--c][$(id)?$(id)][--d=$T?T]");
+            "[--a][$1/x?D][--b][$((N*2))?N][--c][$(id)?$(id)][--d=$T?T]");
+  EXPECT_EQ(WordsOf("A=$1; B=$1; TRAIN --a $A --b $2"), "[--a][$1?1][--b][$2?2]");
+  EXPECT_EQ(WordsOf("H=($(scontrol show hostnames)); N=${#H[@]}; TRAIN --a $N"),
+            "[--a][$(scontrol show hostnames)?N]");
   EXPECT_EQ(WordsOf("D=<path to data>\nTRAIN --a $D"), "[--a][<path to data>?D]");
   EXPECT_EQ(WordsOf("TRAIN --a $((1/0))"), "[--a][$((1/0))?$((1/0))]");
 }
@@ -120,6 +134,8 @@ TEST(Script, GivenValuesOverrideTheScripts) {
   EXPECT_EQ(WordsOf("TP=2; X=\"$X --d\"; TRAIN --a $TP --b $2 --c $(id) $X",
                     {{"TP", "4"}, {"2", "two"}, {"$(id)", "me"}, {"X", "--x"}}),
             "[--a][4][--b][two][--c][me][--x][--d]");
+  EXPECT_EQ(WordsOf("TRAIN --a $2 ${4:-d} $# $1", {{"@", "a b c"}, {"1", "z"}}),
+            "[--a][b][d][3][z]");
   EXPECT_THAT(ScriptReading("TP=2; TRAIN --a $TP", {{"tp", "4"}}).warnings,
               ElementsAre(Field(&Warning::message, HasSubstr("did you mean 'TP'"))));
 }
@@ -138,11 +154,17 @@ TEST(Script, NeverGuessesAnOpenBranch) {
       {"if [ $F = 1 ]; then TRAIN --a --b; else TRAIN --a --c; fi", "[--a][--b?F][--c?F]"},
       {"[ $F = 1 ] && A='--a 1 --b 2 --c' || A='--a 3 --b 2 --d 4'; TRAIN $A",
        "[--a][$F?F][--b][2][--c?F][--d?F][4?F]"},
+      {"[[ a == @(a|b) ]] && T=1 || T=2; TRAIN $T", "[$TEST_AT_LINE_1?TEST_AT_LINE_1]"},
       {"[ $F = 1 ] && T=2 || T=2; TRAIN --a $T", "[--a][2]"},
   };
   for (const auto& [text, words] : cases) EXPECT_EQ(WordsOf(text), words) << text;
-  EXPECT_EQ(WordsOf(cases[0].first, {{"F", "1"}}), "[--a][--b][2][--c]");
-  EXPECT_EQ(WordsOf(cases[4].first, {{"TEST_AT_LINE_2", "true"}}), "[--a][2]");
+}
+
+TEST(Script, FollowsAnOpenBranchThatTheUserDecides) {
+  EXPECT_EQ(WordsOf("if [ \"$F\" = 1 ]; then A='--b 2'; fi; TRAIN $A --c", {{"F", "1"}}),
+            "[--b][2][--c]");
+  EXPECT_EQ(WordsOf("T=1\n[ -f x ] && T=2\nTRAIN --a $T", {{"TEST_AT_LINE_2", "true"}}),
+            "[--a][2]");
 }
 
 TEST(Script, TakesADefaultWrittenAsABranchAndSaysSo) {
@@ -175,6 +197,13 @@ TEST(Script, WarnsOfWhatItLeavesOut) {
     EXPECT_THAT(reading.warnings, HasScriptWarning(code)) << text;
   }
   EXPECT_THAT(WordsOf("source m.sh; TRAIN $MODEL --a"), HasSubstr("--set MODEL=VALUE"));
+  EXPECT_THAT(WordsOf("source m.sh; TRAIN --a ${MODEL_ARGS[@]}"), HasSubstr("flags from 'm.sh'"));
+}
+
+TEST(Script, RefusesMegatronsOtherModels) {
+  const ScriptReading reading("torchrun $ROOT/pretrain_t5.py --micro-batch-size 1");
+  EXPECT_TRUE(absl::IsUnimplemented(reading.script.status()));
+  EXPECT_THAT(reading.Words(), HasSubstr("'pretrain_t5.py'"));
 }
 
 TEST(Script, FindsTheLaunchAmongOtherCommands) {
@@ -233,6 +262,8 @@ TEST(Script, RefusesBrokenTextWithItsLine) {
   EXPECT_THAT(WordsOf("TRAIN --a Et|(t|)*2L"), HasSubstr("line 1"));
   EXPECT_THAT(WordsOf("f() { :; }; [ $F ] && f() { A=1; }"), HasSubstr("depends on 'F'"));
   EXPECT_THAT(WordsOf("while :; do break 2; done"), HasSubstr("several loops"));
+  EXPECT_THAT(WordsOf("shopt -s nocasematch"), HasSubstr("nocasematch"));
+  EXPECT_THAT(WordsOf("declare -l A=B"), HasSubstr("-l or -u"));
   for (const char* text : {"", "# nothing", "{\"hidden_size\": 4096}", "ls"}) {
     EXPECT_THAT(WordsOf(text), HasSubstr("no Megatron flags")) << text;
   }
@@ -245,6 +276,7 @@ TEST(Script, StopsAtItsBudget) {
            "f() { echo ${A:-${A:-${A:-$(f)}}}; }; f", "TRAIN $(seq 40000)",
            "for i in {1..2000000000}; do :; done", "while :; do while :; do :; done; done",
            std::string(9999, '('),
+           "echo " + absl::StrReplaceAll(std::string(99, 'x'), {{"x", "{,}"}}),
            "A=" + absl::StrReplaceAll(std::string(9999, 'x'), {{"x", "${A:-"}})}) {
     const ScriptReading reading(text + "\nTRAIN --a");
     EXPECT_EQ(FieldOf(reading.script.status()), "script") << text.substr(0, 60);
