@@ -67,6 +67,10 @@ class Loop:
         reply = self.ask("estimate", "--cluster", cluster, *flags.split(), stdin=script)
         return float(reply["plan"]["time"]["step_seconds"])
 
+    def rank(self, run: Run, cluster: str | Path) -> tuple[float, float]:
+        # A tie goes to the slower run, so that luck does not count.
+        return self.estimate(run, cluster), -step_seconds(run)
+
     def calibrate(self, tried: list[Run]) -> bool:
         """Writes the calibrated cluster, and returns whether it has fallen back to TCP."""
         keys = ("args", "gpus", "framework", "zero_stage")
@@ -86,13 +90,18 @@ class Loop:
         tried: list[Run] = []
         trials: list[Trial] = []
         while not trials or trials[-1].seconds > goal:
-            estimates = [(self.estimate(run, cluster), run) for run in runs if run not in tried]
-            # A tie goes to the slower run, so that luck does not count.
-            estimated, run = min(estimates, key=lambda pair: (pair[0], -step_seconds(pair[1])))
+            ranks = [(self.rank(run, cluster), run) for run in runs if run not in tried]
+            (estimated, _), run = min(ranks, key=lambda pair: pair[0])
             tried.append(run)
             trials.append(Trial(step_seconds(run), estimated, self.calibrate(tried)))
             cluster = self.calibrated
         return trials
+
+    def trials_without_calibration(self, runs: list[Run]) -> int:
+        """The same count if layouts are tried in the plain preset's order."""
+        goal = NEAR_BEST * min(map(step_seconds, runs))
+        order = sorted(runs, key=lambda run: self.rank(run, run["cluster"]))
+        return next(n for n, run in enumerate(order, 1) if step_seconds(run) <= goal)
 
 
 def trials_at_random(runs: list[Run]) -> float:
@@ -117,8 +126,11 @@ def main() -> int:
         for name, runs in sweeps.items():
             trials = loop.replay(runs)
             most = max(most, len(trials))
-            at_random = trials_at_random(runs)
-            print(f"{name}: {len(runs)} layouts, {len(trials)} trials ({at_random:.1f} at random)")
+            print(
+                f"{name}: {len(runs)} layouts, {len(trials)} trials "
+                f"({loop.trials_without_calibration(runs)} without calibration, "
+                f"{trials_at_random(runs):.1f} at random)"
+            )
             for trial in trials:
                 found = ", found TCP" if trial.found_tcp else ""
                 print(

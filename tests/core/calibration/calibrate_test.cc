@@ -58,14 +58,18 @@ TEST(Calibrate, NoticesThatRdmaIsBack) {
   EXPECT_EQ(result.cluster.tiers.back().transport, Transport::kRdma);
 }
 
+// A constant with a wide prior may rightly move far, so distortion is judged by the estimates.
 TEST(Calibrate, OneSlowRunHelpsAndDoesNotDistort) {
+  constexpr double kSlowdown = 1.2;
   const Cluster start = Perlmutter();
-  const Calibration result = Calibrated({{"runs", RecordOn(start, 16, 4, 1, 1.2)}});
+  const Calibration result = Calibrated({{"runs", RecordOn(start, 16, 4, 1, kSlowdown)}});
   EXPECT_EQ(result.cluster.tiers.back().transport, Transport::kRdma);
   EXPECT_LT(result.errors.at(0).after, 0.7 * result.errors.at(0).before);
-  ASSERT_FALSE(result.changes.empty());
-  for (const ConstantChange& change : result.changes) {
-    EXPECT_NEAR(change.after / change.before, 1, 0.3) << change.name;
+  for (const auto& [tp, pp] : {std::pair{1, 1}, {2, 1}, {1, 4}, {2, 2}}) {
+    const Observation other = Read(RecordOn(start, 16, tp, pp)).timings.at(0).observation;
+    const double moved = PredictSeconds(other.work, result.cluster) / other.seconds;
+    EXPECT_GT(moved, 1.02) << "TP " << tp << ", PP " << pp;
+    EXPECT_LT(moved, kSlowdown) << "TP " << tp << ", PP " << pp;
   }
 }
 

@@ -14,7 +14,12 @@
 // Made-up measurements in the tools' formats.
 namespace meshplan::samples {
 
-inline Cluster Perlmutter() { return CatalogCluster("perlmutter-40gb").value(); }
+// With the plain constants, so that a refit of the catalog moves no test.
+inline Cluster Perlmutter() {
+  Cluster cluster = CatalogCluster("perlmutter-40gb").value();
+  cluster.constants = {};
+  return cluster;
+}
 
 inline std::string Record(int gpus, int tp, int pp, double seconds, absl::string_view more = "") {
   return absl::StrFormat(
