@@ -1,6 +1,7 @@
 #include "core/model/hf_config.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -14,19 +15,29 @@ namespace {
 
 constexpr absl::string_view kConfigField = "model.hf_config";
 
+// Which tie_word_embeddings counts where a multimodal file has two that differ.
+enum class Tying { kOuter, kInner, kEither };
+
 // A multimodal model, and the type of its text decoder where the file does not say.
 struct Wrapper {
   absl::string_view model_type;
   absl::string_view text_type;
+  Tying tying = Tying::kOuter;
 };
 
 constexpr Wrapper kWrappers[] = {
-    {"gemma3", "gemma3_text"},         {"gemma4", "gemma4_text"},
-    {"kimi_k25", "deepseek_v3"},       {"kimi_vl", "deepseek_v3"},
-    {"llama4", "llama4_text"},         {"mistral3", "mistral"},
-    {"qwen2_5_vl", "qwen2_5_vl_text"}, {"qwen2_vl", "qwen2_vl_text"},
-    {"qwen3_5", "qwen3_5_text"},       {"qwen3_5_moe", "qwen3_5_moe_text"},
-    {"qwen3_vl", "qwen3_vl_text"},     {"qwen3_vl_moe", "qwen3_vl_moe_text"},
+    {"gemma3", "gemma3_text"},
+    {"gemma4", "gemma4_text"},
+    {"kimi_k25", "deepseek_v3", Tying::kInner},
+    {"kimi_vl", "deepseek_v3", Tying::kInner},
+    {"llama4", "llama4_text", Tying::kInner},
+    {"mistral3", "mistral"},
+    {"qwen2_5_vl", "qwen2_5_vl_text", Tying::kEither},
+    {"qwen2_vl", "qwen2_vl_text", Tying::kEither},
+    {"qwen3_5", "qwen3_5_text"},
+    {"qwen3_5_moe", "qwen3_5_moe_text"},
+    {"qwen3_vl", "qwen3_vl_text"},
+    {"qwen3_vl_moe", "qwen3_vl_moe_text"},
 };
 
 struct KnownRefusal {
@@ -97,6 +108,13 @@ absl::Status RefuseUntyped(const JsonValue& file) {
                   "is missing; give the config.json of a Hugging Face model");
 }
 
+// `model` is tied as its text_config says.
+void TieAsWrapped(const JsonValue& file, Tying tying, Model& model) {
+  const std::optional<bool> outer = file["tie_word_embeddings"].Flag();
+  if (!outer || tying == Tying::kInner) return;
+  model.tied_embeddings = *outer || (tying == Tying::kEither && model.tied_embeddings);
+}
+
 void WarnOfWhatIsLeftOut(const JsonValue& file, const HfDecoder& decoder, Warnings& warnings) {
   const auto warn = [&](absl::string_view code, std::string message) {
     warnings.push_back({std::string(code), std::move(message), std::string(kConfigField)});
@@ -140,20 +158,19 @@ absl::StatusOr<Model> ReadHfConfig(absl::string_view bytes, Warnings& warnings) 
   RETURN_IF_ERROR(file.status());
   if (model_type.empty()) return RefuseUntyped(file);
 
-  const bool nested = FindWrapper(model_type) != nullptr && file["text_config"];
+  const Wrapper* wrapper = FindWrapper(model_type);
+  const bool nested = wrapper != nullptr && file["text_config"];
   const JsonValue config = nested ? file["text_config"] : file;
   std::string text_type = ModelTypeOf(config);
   if (text_type.empty()) text_type = model_type;
-  if (const Wrapper* wrapper = FindWrapper(text_type)) text_type = std::string(wrapper->text_type);
+  if (const Wrapper* inner = FindWrapper(text_type)) text_type = std::string(inner->text_type);
 
   ASSIGN_OR_RETURN(const HfFamily family, FindFamily(config, text_type));
   ASSIGN_OR_RETURN(const JsonValue defaults,
                    JsonValue::Parse(absl::StrCat("{", family.defaults, "}"), kConfigField));
   HfDecoder decoder(config, defaults, warnings);
   decoder.model.family = model_type;
-  // The output layer belongs to the outer model.
-  decoder.model.tied_embeddings =
-      file["tie_word_embeddings"].Flag().value_or(decoder.model.tied_embeddings);
+  if (nested) TieAsWrapped(file, wrapper->tying, decoder.model);
   family.read(decoder);
   WarnOfWhatIsLeftOut(file, decoder, warnings);
   return std::move(decoder).Finish();

@@ -193,7 +193,7 @@ void Interpreter::Source(Args args) {
     return RunText(std::string(file->second));
   }
   if (absl::c_linear_search(kToolSetups, BaseName(args[0]))) return;
-  unread_file_ = Quoted(context_.unknowns.Shown(args[0]));
+  unread_file_ = Quoted(context_.unknowns.Shown(BaseName(args[0])));
   context_.Warn(
       "script_sources_file",
       unread_file_ + " is not read, so what it sets is missing; paste it into the script");

@@ -197,7 +197,7 @@ TEST(Script, WarnsOfWhatItLeavesOut) {
     EXPECT_THAT(reading.warnings, HasScriptWarning(code)) << text;
   }
   EXPECT_THAT(WordsOf("source m.sh; TRAIN $MODEL --a"), HasSubstr("--set MODEL=VALUE"));
-  EXPECT_THAT(WordsOf("source m.sh; TRAIN --a ${MODEL_ARGS[@]}"), HasSubstr("flags from 'm.sh'"));
+  EXPECT_THAT(WordsOf(". $D/m.sh; TRAIN --a ${MODEL_ARGS[@]}"), HasSubstr("flags from 'm.sh'"));
 }
 
 TEST(Script, RefusesMegatronsOtherModels) {

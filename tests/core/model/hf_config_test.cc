@@ -216,10 +216,24 @@ TEST(HfConfig, FindsTheDecoderInAMultimodalFile) {
   const std::string config = absl::StrCat(
       R"({"model_type": "gemma3", "tie_word_embeddings": false,
           "vision_config": {"hidden_size": 64}, "text_config": )",
-      SmallConfig("gemma3_text"), "}");
+      SmallConfig("gemma3_text", R"("tie_word_embeddings": true)"), "}");
   EXPECT_EQ(ModelOf(config).hidden_size, 512);
   EXPECT_FALSE(ModelOf(config).tied_embeddings);
   EXPECT_THAT(WarningsOf(config), Contains(Field(&Warning::code, "text_decoder_only")));
+}
+
+TEST(HfConfig, TiesAMultimodalModelAsItsClassDoes) {
+  const auto is_tied = [](const char* type, const char* outer, const char* inner) {
+    const std::string keys = absl::StrCat(
+        R"("moe_layers": [], "intermediate_size_mlp": 64, "tie_word_embeddings": )", inner);
+    return ModelOf(absl::StrCat(R"({"model_type": ")", type, R"(", "tie_word_embeddings": )", outer,
+                                R"(, "text_config": )", SmallConfig(type, keys), "}"))
+        .tied_embeddings;
+  };
+  EXPECT_FALSE(is_tied("qwen3_vl", "false", "true"));
+  EXPECT_TRUE(is_tied("qwen2_5_vl", "false", "true"));
+  EXPECT_TRUE(is_tied("qwen2_5_vl", "true", "false"));
+  EXPECT_FALSE(is_tied("llama4", "true", "false"));
 }
 
 TEST(HfConfig, ReadsFilesAsPythonAndPeopleWriteThem) {
