@@ -44,7 +44,7 @@ double LibraryWorkspaceBytes(const Job& job, Architecture architecture) {
   return cublas + (large ? 32.0 : 4.0) * kMiB * (grouped ? 5 : 1);
 }
 
-double CommunicatorBytes(const Job& job, const Layout& layout) {
+double CommunicatorBytes(const Job& job, const Cluster& cluster, const Layout& layout) {
   if (layout.gpus == 1) return 0;
   const bool experts = job.model.Find<Moe>() != nullptr;
   // One over all ranks serves barriers and the gradient norm.
@@ -53,7 +53,7 @@ double CommunicatorBytes(const Job& job, const Layout& layout) {
                             (layout.ep > 1 && layout.expert_dp() > 1) + (layout.shard_replicas > 1);
   double bytes = communicators * kCommunicatorBytes +
                  kExchangeBytes * ((layout.ep > 1) + (layout.cp_all_to_all > 1));
-  if (OverlapsTp(job, layout)) {
+  if (OverlapsTp(job, cluster, layout)) {
     // Transformer Engine registers about ten buffers, each the size of a gathered activation.
     bytes += 10.0 * job.seq_length / layout.cp * layout.micro_batch_size * job.model.hidden_size *
              BytesOf(job.precision.dtype);
@@ -70,7 +70,7 @@ Overhead OverheadOf(const Job& job, const Cluster& cluster, const Layout& layout
   return {.library_workspace_bytes = LibraryWorkspaceBytes(job, cluster.device.architecture),
           .batch_bytes = tokens * (28 + (job.kernels.dataloader_mask ? job.seq_length : 0)),
           .context_bytes = cluster.constants.context_bytes,
-          .communicator_bytes = CommunicatorBytes(job, layout),
+          .communicator_bytes = CommunicatorBytes(job, cluster, layout),
           .slack_share = state_slack +
                          (job.framework.expandable_segments ? kSlackShare : kFragmentedSlackShare),
           .routing_share = RoutingShare(job, cluster, layout),

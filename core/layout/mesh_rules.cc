@@ -99,6 +99,11 @@ constexpr Rule kMeshTable[] = {
        return c.job.optimizer.kind != OptimizerKind::kMuon ||
               (!UsesFsdp(c.job, c.layout) && c.layout.shard_replicas == 1);
      }},
+    {"sgd_sharding", kMegatron, "layout.zero_stage",
+     "the distributed optimizer, and so Megatron-FSDP, cannot hold SGD's state; choose ZeRO 0",
+     [](const Case& c) {
+       return c.job.optimizer.kind != OptimizerKind::kSgd || !HasDistributedOptimizer(c);
+     }},
     {"optimizer_offload", kMegatron, "layout.offload.optimizer_fraction",
      "optimizer offload needs Adam, and with quantized weights the delayed FP8 recipe",
      [](const Case& c) {

@@ -130,6 +130,14 @@ constexpr Rule kSplitTable[] = {
        return MtpIsLast(c) || (c.layout.chunk_with_mtp() >= c.layout.chunks() - c.layout.pp &&
                                c.since(16) && !IsPatternModel(c.model));
      }},
+    {"mtp_beside_mixers", kMegatron, "job.framework.version",
+     "with sparse attention or gated delta-net, Megatron core {version} crashes on MTP layers that "
+     "share a chunk with decoder layers; drop MTP, or choose core 0.18",
+     [](const Case& c) {
+       return c.model.mtp_layers == 0 || CanCopyLayerForMtp(c.model, c.job.framework.version) ||
+              c.layout.chunk_with_mtp() >= std::ssize(c.layout.chunk_layers) ||
+              c.layout.chunk_layers[c.layout.chunk_with_mtp()] == 0;
+     }},
     {"shared_index_vs_split", kMegatron, "layout.chunk_layers",
      "a sparse-attention layer can reuse only an index of its own chunk; start every chunk at a "
      "layer with an indexer",

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "core/base/limits.h"
 #include "core/base/numbers.h"
+#include "core/layout/options.h"
 #include "core/layout/traits.h"
 
 namespace meshplan {
@@ -17,6 +18,16 @@ constexpr int64_t kUsualStepTokens = int64_t{1} << 22;
 // Enough for several micro-batches on each GPU, without which no pipeline is worth running.
 constexpr int64_t kUsualGpuStepTokens = 16384;
 
+// DeepEP drives InfiniBand and RoCE adapters itself, and so no other fabric's.
+bool RunsDeepEp(const Cluster& cluster) {
+  const Tier& fastest = cluster.tiers.front();
+  return fastest.transport == Transport::kScaleUp && fastest.gpus == kDeepEpNodeRanks &&
+         std::ranges::none_of(cluster.tiers, [](const Tier& tier) {
+           return tier.transport == Transport::kTcp || tier.name == "efa" ||
+                  tier.name.starts_with("slingshot");
+         });
+}
+
 Dispatcher DefaultDispatcher(const Cluster& cluster, int version) {
   const Architecture architecture = cluster.device.architecture;
   if (architecture != Architecture::kHopper && architecture != Architecture::kBlackwell) {
@@ -25,14 +36,26 @@ Dispatcher DefaultDispatcher(const Cluster& cluster, int version) {
   const bool rack_scale = std::ranges::any_of(cluster.tiers, [&](const Tier& tier) {
     return tier.transport == Transport::kScaleUp && tier.gpus > cluster.gpus_per_node;
   });
-  if (!rack_scale) return Dispatcher::kDeepEp;
-  return version >= 16 ? Dispatcher::kHybridEp : Dispatcher::kAllToAll;
+  if (rack_scale && version >= 16) return Dispatcher::kHybridEp;
+  return RunsDeepEp(cluster) ? Dispatcher::kDeepEp : Dispatcher::kAllToAll;
+}
+
+void LeaveOutMtp(Model& model) {
+  model.mtp_layers = 0;
+  model.mtp_block.clear();
+  model.mtp_shared_weights = false;
+  model.other_traits.emplace_back(
+      "its MTP layers, which Megatron core 0.19 cannot build beside these mixers");
 }
 
 void FitToMegatron(const Cluster& cluster, Job& job) {
   const int version = job.framework.version;
+  if (job.model.mtp_layers > 0 && !CanCopyLayerForMtp(job.model, version)) LeaveOutMtp(job.model);
   job.routing.dispatcher = DefaultDispatcher(cluster, version);
   job.routing.router_fusion = version >= 14;
+  // Transformer Engine supports its overlap only over NVLink.
+  job.overlap.tp = cluster.tiers.front().transport == Transport::kScaleUp &&
+                   cluster.device.architecture != Architecture::kCdna3;
   job.framework.fsdp_fp32_grads = version < 17;  // there they follow the gradients' dtype
   job.kernels.rope_fusion = CanFuseRope(job.model);
   job.kernels.activation_fusion = CanFuseActivation(job.model);

@@ -101,6 +101,13 @@ constexpr Rule kRecomputeTable[] = {
      "CUDA graphs of layers exclude whole-layer recompute, and all graphs that of modules with "
      "dropout; drop one or the other",
      SuitsCudaGraphs},
+    {"recompute_vs_offloaded_graphs", kMegatron, "layout.recompute",
+     "CUDA graphs of layers exclude the recompute of moe beside offloaded modules; drop one of the "
+     "three",
+     [](const Case& c) {
+       return c.job.kernels.cuda_graphs != CudaGraphs::kLayer || c.layout.offload.modules == 0 ||
+              !Recomputes(c, kRecomputeMoe);
+     }},
     {"deepspeed_recompute", kDeepSpeed, "layout.recompute",
      "Megatron-DeepSpeed recomputes core_attn, or all layers (uniform); choose one of those",
      [](const Case& c) {

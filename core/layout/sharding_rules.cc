@@ -2,6 +2,7 @@
 #include <variant>
 
 #include "core/base/overloaded.h"
+#include "core/layout/options.h"
 #include "core/layout/rule.h"
 #include "core/layout/traits.h"
 
@@ -107,6 +108,17 @@ bool QuantizedShapesAlign(const Case& c) {
          });
 }
 
+bool LinksSuitDeepEp(const Case& c) {
+  if (c.model.Find<Moe>() == nullptr || ActiveDispatcher(c.job, c.layout) != Dispatcher::kDeepEp) {
+    return true;
+  }
+  const int ranks = c.layout.ep * c.layout.etp;
+  const Tier& fastest = c.cluster.tiers.front();
+  return fastest.transport == Transport::kScaleUp &&
+         Divides(std::min(ranks, kDeepEpNodeRanks), fastest.gpus) &&
+         Implies(ranks > kDeepEpNodeRanks, c.cluster.tiers.back().transport != Transport::kTcp);
+}
+
 bool ExpertsFollowTp(const Case& c) { return c.layout.etp == 1 || c.layout.etp == c.layout.tp; }
 
 constexpr Rule kShardingTable[] = {
@@ -159,6 +171,12 @@ constexpr Rule kShardingTable[] = {
      "with sequence parallelism, TP {tp} x CP {cp} must divide the sequence length {seq_length}",
      [](const Case& c) {
        return !c.layout.sequence_parallel || Divides(c.layout.tp * c.layout.cp, c.job.seq_length);
+     }},
+    {"local_rms_norm", kMegatron, "layout.sequence_parallel",
+     "without Transformer Engine, RMSNorm excludes sequence parallelism; turn that off",
+     [](const Case& c) {
+       return c.job.kernels.transformer_engine || c.model.norm != Norm::kRms || c.layout.tp == 1 ||
+              !c.layout.sequence_parallel;
      }},
     {"yarn_table_vs_cp", kMegatron, "layout.cp",
      "2 x CP {cp} does not divide the 4096 rows of YaRN's table, which MLA uses by default",
@@ -222,6 +240,10 @@ constexpr Rule kShardingTable[] = {
      [](const Case& c) {
        return c.layout.etp == 1 || EveryBlock<Moe>(c.model, [](auto& b) { return !b.expert.bias; });
      }},
+    {"deepep_links", kAnyFramework, "job.routing.dispatcher layout.ep",
+     "DeepEP needs NVLink among each 8 of its ETP {etp} x EP {ep} ranks, and RDMA beyond them; "
+     "choose the all-to-all dispatcher",
+     LinksSuitDeepEp},
     {"quantized_shapes", kAnyFramework, "layout.tp layout.etp layout.cp layout.micro_batch_size",
      "on each rank, FP8 GEMMs need input widths in multiples of 16, and output widths and tokens "
      "in multiples of 8 (all 32 for MXFP8 and NVFP4)",

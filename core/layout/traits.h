@@ -42,6 +42,13 @@ inline bool HasSparseAttention(const Model& model) {
   return !EveryBlock<LatentAttention>(model, [](const auto& mla) { return mla.sparse_top_k == 0; });
 }
 
+// From core 0.19 on, pretrain_gpt.py cannot copy a decoder layer for MTP if the model has one of
+// these mixers.
+inline bool CanCopyLayerForMtp(const Model& model, int megatron_version) {
+  return megatron_version < 19 || IsPatternModel(model) ||
+         (!HasSparseAttention(model) && model.Find<GatedDeltaNet>() == nullptr);
+}
+
 inline bool HasWindows(const Model& model) {
   return !EveryBlock<Attention>(model, [](const auto& block) { return block.window_tokens == 0; });
 }

@@ -86,6 +86,7 @@ Settings BridgeLayout(const Layout& layout, const PlanFlags& flags) {
       {"model.recompute_num_layers", flags.Value("recompute-num-layers")},
       {"model.recompute_modules", flags.Values("recompute-modules")},
       {"model.distribute_saved_activations", layout.recompute.distribute_inputs},
+      {"model.init_model_with_meta_device", flags.Has("init-model-with-meta-device")},
       {"model.cpu_offloading", layout.offload.activation_layers > 0},
       {"model.cpu_offloading_num_layers", layout.offload.activation_layers},
       {"model.fine_grained_activation_offloading", layout.offload.modules != 0},
@@ -193,10 +194,10 @@ Settings BridgePrecision(const Precision& precision, const PlanFlags& flags) {
   return settings;
 }
 
-Settings BridgeOverlap(const Overlap& overlap, const Layout& layout) {
+Settings BridgeOverlap(const Overlap& overlap, const Layout& layout, const PlanFlags& flags) {
   return {
       {"comm_overlap._target_", "megatron.bridge.training.comm_overlap.CommOverlapConfig"},
-      {"comm_overlap.tp_comm_overlap", overlap.tp},
+      {"comm_overlap.tp_comm_overlap", flags.Has("tp-comm-overlap")},
       {"comm_overlap.tp_comm_overlap_cfg", nullptr},
       {"comm_overlap.overlap_p2p_comm", overlap.pp},
       {"comm_overlap.batch_p2p_comm", layout.pp > 1 && !overlap.pp},
@@ -251,7 +252,7 @@ ExportedFile WriteBridgeOverrides(const Subject& subject) {
          settings);
   Append(BridgeState(job, layout, flags), settings);
   Append(BridgePrecision(job.precision, flags), settings);
-  Append(BridgeOverlap(ActiveOverlap(job, layout), layout), settings);
+  Append(BridgeOverlap(ActiveOverlap(job, layout), layout, flags), settings);
   if (job.lora.rank > 0) Append(BridgeLora(job), settings);
   launch.env.insert(subject.cluster.site.env.begin(), subject.cluster.site.env.end());
   for (const auto& [name, value] : launch.env) {

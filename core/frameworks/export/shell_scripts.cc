@@ -13,10 +13,15 @@ std::string ShellWords(std::span<const std::string> words) {
                        [](std::string* out, const std::string& word) { *out += ShellWord(word); });
 }
 
-std::string DataAdvice(const Program& program) {
-  return absl::c_linear_search(program.args, "--mock-data")
-             ? " It trains on mock data: replace --mock-data and the tokenizer with your own."
-             : "";
+std::string Advice(const Program& program) {
+  const auto has = [&](const char* word) { return absl::c_linear_search(program.args, word); };
+  return absl::StrCat(
+      has("--mock-data")
+          ? " It trains on mock data: replace --mock-data and the tokenizer with your own."
+          : "",
+      has("flex") ? " It needs the DeepEP package; plan with --moe-dispatcher all-to-all to do "
+                    "without."
+                  : "");
 }
 
 // The environment, the config file and the arguments, which the last line then uses as $ARGS.
@@ -80,7 +85,7 @@ ExportedFile WriteLaunchScript(const Subject& subject) {
           ? ""
           : absl::StrFormat(", on each of %d nodes, with NODE_RANK and MASTER_ADDR set",
                             placement.nodes),
-      DataAdvice(program));
+      Advice(program));
   return {absl::StrCat("#!/bin/bash\n", Preamble(subject, usage, program.unexpressed),
                        "set -euo pipefail\n\n", Preparations(program), "exec ",
                        Torchrun(program, placement,
@@ -99,7 +104,7 @@ ExportedFile WriteSlurmScript(const Subject& subject) {
            program.unexpressed);
 
   const std::string usage =
-      "Submit it with sbatch from the framework's checkout." + DataAdvice(program);
+      "Submit it with sbatch from the framework's checkout." + Advice(program);
   std::string text = absl::StrCat("#!/bin/bash\n", BatchDirectives(subject, placement), "\n",
                                   Preamble(subject, usage, program.unexpressed));
   // Module systems read variables that are not set, which -u would stop.

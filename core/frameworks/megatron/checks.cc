@@ -23,7 +23,16 @@ struct Asked {
     return !flags.IsPending(flag) && std::ranges::count(flags.List(flag), value) > 0;
   }
   const Moe* moe() const { return job.model.Find<Moe>(); }
-  bool has_shared_experts() const { return moe() != nullptr && moe()->shared_width > 0; }
+  // Megatron checks the experts' flags even in a model that has none.
+  bool has_shared_experts() const {
+    return moe() != nullptr ? moe()->shared_width > 0
+                            : Has("--moe-shared-expert-intermediate-size");
+  }
+  bool has_softmax_scores() const {
+    return moe() != nullptr ? !moe()->sigmoid_scores
+                            : !Has("--moe-router-score-function") ||
+                                  Is("--moe-router-score-function", "softmax");
+  }
   bool is_torch_fsdp() const { return job.framework.fsdp == FsdpKind::kTorch; }
   bool is_quantized() const { return job.precision.quantization != Quantization::kNone; }
   bool exchanges_tokens() const { return job.routing.dispatcher != Dispatcher::kAllGather; }
@@ -74,6 +83,14 @@ constexpr Combination kJobCombinations[] = {
      [](const Asked& a) {
        return !a.Is("--position-embedding-type", "yarn") || !a.job.model.Find<LatentAttention>();
      }},
+    {"--reuse-grad-buf-for-mxfp8-param-ag", "needs --fp8-param-gather",
+     [](const Asked& a) {
+       return a.job.precision.quantized_params || a.Has("--use-megatron-fsdp");
+     }},
+    {"--position-embedding-type", "yarn crashes before core 0.19; choose rope",
+     [](const Asked& a) {
+       return !a.Is("--position-embedding-type", "yarn") || a.flags.version() >= 19;
+     }},
     {"--swiglu", "excludes --squared-relu and --quick-geglu; keep one activation",
      [](const Asked& a) { return !a.Has("--squared-relu") && !a.Has("--quick-geglu"); }},
     {"--squared-relu", "with biases needs --no-bias-gelu-fusion",
@@ -94,12 +111,15 @@ constexpr Combination kJobCombinations[] = {
      }},
     {"--moe-router-topk", "1 with softmax scores needs --moe-router-pre-softmax",
      [](const Asked& a) {
-       const Moe* moe = a.moe();
-       return moe == nullptr || moe->top_k > 1 || moe->sigmoid_scores || moe->score_before_top_k ||
+       return !a.Is("--moe-router-topk", "1") || !a.has_softmax_scores() ||
+              a.Has("--moe-router-pre-softmax") ||
+              (a.moe() != nullptr && a.moe()->score_before_top_k) ||
               a.Is("--moe-router-load-balancing-type", "sinkhorn");
      }},
     {"--moe-router-enable-expert-bias", "needs --moe-router-score-function sigmoid",
-     [](const Asked& a) { return a.moe() == nullptr || a.moe()->sigmoid_scores; }},
+     [](const Asked& a) { return !a.has_softmax_scores(); }},
+    {"--moe-router-group-topk", "needs --num-experts and --moe-router-num-groups",
+     [](const Asked& a) { return a.moe() != nullptr || a.Has("--num-experts"); }},
     {"--moe-expert-capacity-factor", "excludes sinkhorn balancing; drop one",
      [](const Asked& a) { return !a.Is("--moe-router-load-balancing-type", "sinkhorn"); }},
     {"--moe-enable-deepep", "needs --moe-token-dispatcher-type flex, and no other backend",
@@ -220,6 +240,8 @@ constexpr Combination kLayoutCombinations[] = {
        return a.Is("--ckpt-format", "fsdp_dtensor") || a.flags.IsPending("--ckpt-format") ||
               a.flags.version() < 14;
      }},
+    {"--init-model-with-meta-device", "excludes Megatron-FSDP's no_shard strategy; drop it",
+     [](const Asked& a) { return !a.Has("--use-megatron-fsdp") || a.layout.zero_stage > 0; }},
     {"--ckpt-format",
      "fsdp_dtensor needs --use-megatron-fsdp, and torch_dcp --use-torch-fsdp2 and TP 1",
      [](const Asked& a) {
@@ -250,6 +272,26 @@ void CheckCombinations(const Flags& flags, const Setup& own, const Setup& setup,
   const Asked after{flags, setup.job, setup.layout};
   Enforce(kJobCombinations, before, after);
   if (!job_only) Enforce(kLayoutCombinations, before, after);
+}
+
+void CheckKernelLimits(const Flags& flags, const Cluster& cluster, const Setup& setup) {
+  const auto& [job, layout] = setup;
+  if (flags.Mentions("--tp-comm-overlap") && job.overlap.tp && layout.sequence_parallel &&
+      !OverlapsTp(job, cluster, layout)) {
+    flags.findings().Warn(
+        "launch_may_fail", "--tp-comm-overlap",
+        "needs Transformer Engine, BF16, a TP of 2, 4, 8, 16 or 32 within one "
+        "NVLink domain, and no MLA, blockwise FP8 or NVFP4; the job is estimated, "
+        "and launched, without it");
+  }
+  const bool exchanges = layout.ep > 1 || layout.etp > 1;
+  if (exchanges && job.model.Find<Moe>() != nullptr &&
+      ActiveDispatcher(job, layout) != job.routing.dispatcher) {
+    flags.findings().Warn("launch_may_fail", "--moe-token-dispatcher-type",
+                          "DeepEP has no kernel for this ETP x EP, or needs BF16, top-k x ETP up "
+                          "to 32 and at most 128 experts a rank; the job is estimated, and "
+                          "launched, with alltoall");
+  }
 }
 
 // A variable that the script does not export may still come from its container, so only those

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -19,6 +20,10 @@ constexpr int kMaxUnknownFlags = 50;
 constexpr size_t kMaxKeptValues = 1000;  // of one flag; data blends can be far longer
 
 bool IsFlag(const Word& word) { return absl::StartsWith(word.text, "--"); }
+
+bool IsNameLetter(char letter) {
+  return absl::ascii_isalnum(letter) || letter == '-' || letter == '_' || letter == '.';
+}
 
 std::string VersionRange(const Versions& versions) {
   if (versions.is_fork()) return "only forks such as Megatron-DeepSpeed have it";
@@ -95,10 +100,17 @@ class CommandLineParser {
     for (const FlagSpec& spec : AllFlags()) {
       if (Exists(spec.versions)) known.emplace_back(spec.name);
     }
-    findings_.Refuse("--megatron-args",
-                     absl::StrCat("Megatron has no flag ", Quoted(name),
-                                  ", so its effect is not known (a fork's flags need --lenient)",
-                                  DidYouMean(name.substr(0, kLongestFlagName), known)));
+    const std::string guess = DidYouMean(name.substr(0, kLongestFlagName), known);
+    // The flag is the field to blame, if it is fit to be shown without quotes.
+    const bool is_plain =
+        name.size() <= kLongestFlagName && std::ranges::all_of(name, IsNameLetter);
+    findings_.Refuse(
+        is_plain ? name : "--megatron-args",
+        absl::StrCat("Megatron has no ", is_plain ? "such flag" : "flag " + Quoted(name),
+                     findings_.is_lenient()
+                         ? ", so the estimate ignores it and launches leave it out"
+                         : ", so its effect is not known (a fork's flags need --lenient)",
+                     guess));
   }
 
   // Whether Megatron would take the value.

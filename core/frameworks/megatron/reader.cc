@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 
@@ -33,6 +34,14 @@ void AddDeepSpeedDefaults(Flags& flags) {
        {std::pair{"--moe-router-topk", "1"}, std::pair{"--moe-layer-freq", "2"}}) {
     if (!flags.Mentions(flag)) flags.Set(*megatron::FindFlag(flag), {{value}});
   }
+}
+
+// Spells out a script's lack of a balancing loss, where launches would otherwise add one.
+void KeepBalancingDefault(const Flags& flags, Job& job) {
+  const Moe* moe = job.model.Find<Moe>();
+  if (moe == nullptr || moe->balancing_bias || flags.Mentions("--moe-aux-loss-coeff")) return;
+  std::vector<std::string>& kept = job.framework.other_args;
+  kept.insert(kept.end(), {"--moe-aux-loss-coeff", "0"});
 }
 
 // The flags' own setup, as far as the checks of flag combinations need it derived.
@@ -100,6 +109,7 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
   }
   RETURN_IF_ERROR(Validate(own.job.model));
   megatron::ReadJobOptions(flags, reading.job_only, own.job);
+  if (is_megatron && !script.is_log) KeepBalancingDefault(flags, own.job);
   if (!reading.job_only) own.layout = megatron::ReadLayout(flags, reading.framework);
   own.layout.gpus = script.gpus.value_or(0);
   RETURN_IF_ERROR(findings.status());
@@ -128,8 +138,9 @@ absl::StatusOr<Setup> ReadMegatronFlags(const Script& script, const Cluster& clu
   }
   if (is_megatron) {
     megatron::CheckCombinations(flags, own, setup, reading.job_only);
-    if (!reading.job_only && !script.is_bare_flags && !script.is_log) {
-      megatron::CheckEnvironment(script, flags, cluster, setup);
+    if (!reading.job_only && !script.is_log) {
+      megatron::CheckKernelLimits(flags, cluster, setup);
+      if (!script.is_bare_flags) megatron::CheckEnvironment(script, flags, cluster, setup);
     }
   }
   RETURN_IF_ERROR(findings.status());

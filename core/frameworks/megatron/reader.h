@@ -50,7 +50,10 @@ bool HasSplitFlags(const Flags& flags);
 // only the request's changes broke, in turning `own` into `setup`, is a wish that lapses.
 void CheckCombinations(const Flags& flags, const Setup& own, const Setup& setup, bool job_only);
 
-// The same for what a script exports.
+// Warns of flags that Megatron accepts, and that the kernels behind them cannot serve.
+void CheckKernelLimits(const Flags& flags, const Cluster& cluster, const Setup& setup);
+
+// Refuses, or warns of, what a script exports or fails to.
 void CheckEnvironment(const Script& script, const Flags& flags, const Cluster& cluster,
                       const Setup& setup);
 

@@ -45,7 +45,7 @@ inline constexpr Spelling<Quantization> kFp8Recipes[] = {
 inline constexpr Spelling<OptimizerKind> kOptimizers[] = {
     {"adam", OptimizerKind::kAdam}, {"sgd", OptimizerKind::kSgd},
     {"muon", OptimizerKind::kMuon}, {"dist_muon", OptimizerKind::kMuon},
-    {"lion", OptimizerKind::kSgd},  {"adaptive_muon", OptimizerKind::kMuon}};
+    {"lion", OptimizerKind::kAdam}, {"adaptive_muon", OptimizerKind::kMuon}};
 
 inline constexpr Spelling<AttentionBackend> kAttentionBackends[] = {
     {"auto", AttentionBackend::kAuto},

@@ -5,9 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 #include "core/base/overloaded.h"
-#include "core/frameworks/megatron/flags.h"
 #include "core/frameworks/megatron/patterns.h"
 #include "core/frameworks/megatron/writer.h"
 #include "core/layout/traits.h"
@@ -116,6 +114,10 @@ constexpr Gap kGaps[] = {
     {"MTP layers unlike the last decoder layer; they copy it",
      [](const Model& m) {
        return m.mtp_layers > 0 && !IsPatternModel(m) && m.mtp_block != std::vector{m.layers.back()};
+     }},
+    {"sparse attention in MTP layers; they get dense attention",
+     [](const Model& m) {
+       return m.mtp_layers > 0 && !IsPatternModel(m) && HasSparseAttention(m);
      }},
     {"YaRN beside MTP without latent attention; plain RoPE takes its place",
      [](const Model& m) {
@@ -308,8 +310,8 @@ void WritePositions(const Model& model, LaunchBuilder& out) {
   if (positions == Positions::kYarn && (model.Find<LatentAttention>() || model.mtp_layers > 0)) {
     positions = Positions::kRope;
   }
-  if (positions == Positions::kYarn && out.version() < 18) {
-    out.Unexpressed("before core 0.18 YaRN needs latent attention; plain RoPE takes its place");
+  if (positions == Positions::kYarn && out.version() < 19) {
+    out.Unexpressed("before core 0.19 YaRN needs latent attention; plain RoPE takes its place");
     positions = Positions::kRope;
   }
   out.Add("--position-embedding-type", TextOf(kPositions, positions));
@@ -339,28 +341,6 @@ void WriteModel(const Model& model, std::span<const int> segments, LaunchBuilder
   for (const Gap& gap : kGaps) {
     if (gap.found_in(model))
       out.Unexpressed(absl::StrCat("Megatron's flags cannot say ", gap.what));
-  }
-}
-
-void WriteOtherTraits(const Model& model, LaunchBuilder& out) {
-  for (const std::string& trait : model.other_traits) {
-    absl::string_view factor = trait;
-    if (trait == "RoPE scaling 'llama3' by 8") {  // pretrain_gpt.py ignores any other factor
-      out.AddOrKeep("--use-rope-scaling", {});
-    } else if (trait == "norm weights centred on zero") {
-      out.AddOrKeep("--apply-layernorm-1p", {});
-    } else if (absl::ConsumePrefix(&factor, "router weights scaled by ") && ParseNumber(factor)) {
-      out.AddOrKeep("--moe-router-topk-scaling-factor", {factor});
-    } else if (absl::ConsumePrefix(&factor, "RoPE scaling 'yarn' by ") && ParseNumber(factor)) {
-      out.AddOrKeep("--rotary-scaling-factor", {factor});
-      if (!out.Keeps("--mscale-all-dim")) {
-        out.Unexpressed(
-            "YaRN's other settings, such as --mscale-all-dim, are Megatron's defaults; check them "
-            "against the model's config");
-      }
-    } else {
-      out.Unexpressed(absl::StrCat("the flags leave out a trait of the model: ", trait));
-    }
   }
 }
 

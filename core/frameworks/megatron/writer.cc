@@ -6,6 +6,7 @@
 
 #include "core/layout/options.h"
 #include "core/layout/traits.h"
+#include "core/model/parameters.h"
 
 namespace meshplan {
 namespace megatron {
@@ -95,6 +96,8 @@ void WriteMegatronFsdp(const Job& job, const Layout& layout, LaunchBuilder& out)
   }
   out.Add("--use-distributed-optimizer");
   out.Add("--data-parallel-sharding-strategy", TextOf(kShardingStrategies, layout.zero_stage));
+  // Without it every GPU builds all the weights before they are sharded.
+  out.AddIf(layout.zero_stage == 3, "--init-model-with-meta-device");
   if (job.framework.name != FrameworkName::kMegatron) return;
   if (out.version() >= 17) {
     if (job.framework.fsdp_fp32_grads) out.Add("--megatron-fsdp-main-grads-dtype", "fp32");
@@ -141,6 +144,10 @@ void WritePrecision(const Job& job, const Layout& layout, LaunchBuilder& out) {
     out.AddOrKeep("--fp8-format", {per_block ? "e4m3" : "hybrid"});
     out.Add("--fp8-recipe", TextOf(kFp8Recipes, precision.quantization));
     out.AddIf(precision.quantized_params, "--fp8-param-gather");
+    // MXFP8 tensors cannot be views of the distributed optimizer's buffer.
+    out.AddIf(precision.quantized_params && precision.quantization == Quantization::kMxfp8 &&
+                  !UsesFsdp(job, layout),
+              "--reuse-grad-buf-for-mxfp8-param-ag");
   }
 
   const Optimizer& optimizer = job.optimizer;
@@ -199,6 +206,9 @@ void WriteCudaGraphs(const Job& job, const Layout& layout, LaunchBuilder& out) {
 void WriteKernels(const Job& job, LaunchBuilder& out) {
   const Kernels& kernels = job.kernels;
   out.Add("--transformer-impl", kernels.transformer_engine ? "transformer_engine" : "local");
+  if (!kernels.transformer_engine && job.model.norm == Norm::kRms) {
+    out.AddOrKeep("--no-persist-layer-norm", {});  // PyTorch's norm refuses the default
+  }
   if (kernels.attention != AttentionBackend::kAuto) {
     out.Add("--attention-backend", TextOf(kAttentionBackends, kernels.attention));
   }
@@ -242,10 +252,17 @@ void WriteRouting(const Job& job, const Layout& layout, LaunchBuilder& out) {
   if (routing.capacity_factor > 0) {
     out.AddReal("--moe-expert-capacity-factor", routing.capacity_factor);
   }
+  // By default nothing balances the experts, as the estimate assumes. The value is Megatron's
+  // advice.
+  if (!job.model.Find<Moe>()->balancing_bias && !out.Keeps("--moe-router-load-balancing-type")) {
+    out.AddOrKeep("--moe-aux-loss-coeff", {"0.01"});
+  }
 }
 
-void WriteOverlap(const Job& job, const Layout& layout, LaunchBuilder& out) {
+void WriteOverlap(const Job& job, const Cluster& cluster, const Layout& layout,
+                  LaunchBuilder& out) {
   Overlap overlap = ActiveOverlap(job, layout);
+  overlap.tp = OverlapsTp(job, cluster, layout);
   overlap.pp |= layout.vpp == 1;                                   // there is nothing to turn off
   overlap.param_gather &= job.framework.fsdp != FsdpKind::kTorch;  // which refuses the flag
   out.AddSwitches(kOverlapSwitches, overlap);
@@ -278,12 +295,27 @@ void NoteUnexpressedOptions(const Job& job, const Cluster& cluster, const Layout
       {cluster.device.architecture == Architecture::kTpu, "Megatron-LM does not run on TPUs"},
       {layout.schedule != Schedule::kOneFOneB,
        "Megatron-LM has no flag for this pipeline schedule; add your framework's"},
+      {job.framework.fsdp == FsdpKind::kTorch && !out.Keeps("--use-cpu-initialization") &&
+           CountParameters(job.model).total / layout.tp * BytesOf(job.precision.dtype) >
+               cluster.device.memory_bytes,
+       "Torch FSDP2 builds all weights on each GPU before it shards them, and these do not fit; "
+       "add "
+       "--use-cpu-initialization, or use Megatron-FSDP"},
       {job.lora.rank > 0, "Megatron-LM has no flags for LoRA; these train every weight"},
       {job.packed_mean_length > 0, "the packing of sequences is up to the data set, not the flags"},
   };
   for (const auto& [found, what] : gaps) {
     if (found) out.Unexpressed(what);
   }
+}
+
+// CUDA multicast needs Hopper or later, and an NVSwitch, which only larger domains have.
+bool HasMulticast(const Cluster& cluster) {
+  const Architecture architecture = cluster.device.architecture;
+  const Tier& fastest = cluster.tiers.front();
+  return (architecture == Architecture::kHopper || architecture == Architecture::kBlackwell) &&
+         fastest.transport == Transport::kScaleUp && fastest.topology == Topology::kSwitched &&
+         fastest.gpus >= 8;
 }
 
 std::map<std::string, std::string> Environment(const Job& job, const Cluster& cluster,
@@ -294,6 +326,7 @@ std::map<std::string, std::string> Environment(const Job& job, const Cluster& cl
   if (UsesFsdp(job, layout) || ActiveOverlap(job, layout).ep) {
     env["CUDA_DEVICE_MAX_CONNECTIONS"] = "32";
   }
+  if (OverlapsTp(job, cluster, layout) && !HasMulticast(cluster)) env["UB_SKIPMC"] = "1";
   if (job.framework.expandable_segments) {
     env["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True";
     if (job.kernels.cuda_graphs != CudaGraphs::kNone) env["NCCL_GRAPH_REGISTER"] = "0";
@@ -337,7 +370,7 @@ Launch WriteMegatronFlags(const Job& job, const Cluster& cluster, const Layout& 
   megatron::WriteKernels(job, out);
   megatron::WriteCudaGraphs(job, layout, out);
   megatron::WriteRouting(job, layout, out);
-  megatron::WriteOverlap(job, layout, out);
+  megatron::WriteOverlap(job, cluster, layout, out);
   megatron::WriteRunBasics(out);
   megatron::NoteUnexpressedOptions(job, cluster, layout, out);
 

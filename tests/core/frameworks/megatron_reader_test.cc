@@ -12,9 +12,12 @@
 namespace meshplan {
 namespace {
 
+using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::Not;
+using ::testing::StartsWith;
 
 constexpr char kSmallGpt[] =
     "--num-layers 12 --hidden-size 768 --num-attention-heads 12 --vocab-size 1000 "
@@ -116,6 +119,8 @@ TEST_F(MegatronReader, KnowsWhatEachVersionHas) {
   EXPECT_THAT(Error("--use-custom-fsdp"), HasSubstr("last in 0.13; write --use-megatron-fsdp"));
   EXPECT_EQ(Read("--use-megatron-fsdp --ckpt-format fsdp_dtensor").layout.zero_stage, 3);
   EXPECT_EQ(Read("--tokenizer-type NullTokenizer").job.model.vocab_size, 1000);
+  reading_.version = 18;
+  EXPECT_THAT(Error("--position-embedding-type yarn"), HasSubstr("crashes before core 0.19"));
   reading_.version = 13;
   EXPECT_EQ(Read("--use-custom-fsdp").layout.zero_stage, 0);
   EXPECT_EQ(Read("--tokenizer-type NullTokenizer").job.model.vocab_size, 1001);
@@ -131,6 +136,35 @@ TEST_F(MegatronReader, LenienceTurnsRefusalsIntoWarnings) {
   EXPECT_THAT(layout.chunk_layers, ElementsAre(1, 1, 1, 2, 2, 2, 2, 1));
   EXPECT_THAT(job.framework.other_args, IsEmpty());
   EXPECT_THAT(Error("--hidden-size 0"), HasSubstr("--hidden-size: 0 is too small"));
+}
+
+TEST_F(MegatronReader, BlamesAnUnknownFlagByItsName) {
+  EXPECT_THAT(Error("--made-up=1"), AllOf(StartsWith("--made-up: "), HasSubstr("need --lenient")));
+  EXPECT_THAT(Error("--made\x1bup"), AllOf(StartsWith("--megatron-args"), Not(HasSubstr("\x1b"))));
+  reading_.lenient = true;
+  Read("--made-up=1");
+  ASSERT_THAT(Codes(), ElementsAre("framework_refuses"));
+  EXPECT_EQ(warnings_[0].field, "--made-up");
+  EXPECT_THAT(warnings_[0].message, Not(HasSubstr("--lenient")));
+}
+
+TEST_F(MegatronReader, WarnsOfWhatMegatronTakesAndItsKernelsDoNot) {
+  const std::pair<std::string, std::string> sizes[] = {
+      {"--sequence-parallel --tp-comm-overlap", "--tensor-model-parallel-size"},
+      {"--num-experts 12 --moe-token-dispatcher-type flex", "--expert-model-parallel-size"}};
+  for (const auto& [flags, size] : sizes) {
+    Read(absl::StrCat("--bf16 ", flags, " ", size, " 4"));
+    EXPECT_THAT(Codes(), IsEmpty()) << size;
+    Read(absl::StrCat("--bf16 ", flags, " ", size, " 6"));
+    EXPECT_THAT(Codes(), ElementsAre("launch_may_fail")) << size;
+  }
+}
+
+TEST_F(MegatronReader, HandsOnOnlyWhatSuitsEveryLayout) {
+  // Without an FSDP, this flag would leave the weights uninitialised.
+  EXPECT_THAT(Read("--init-model-with-meta-device").job.framework.other_args, IsEmpty());
+  EXPECT_THAT(Read("--num-experts 4").job.framework.other_args,
+              ElementsAre("--moe-aux-loss-coeff", "0"));
 }
 
 TEST_F(MegatronReader, LenienceReadsOlderCodeAsItRan) {
@@ -207,6 +241,14 @@ TEST_F(MegatronReader, RefusesWhatMegatronRefuses) {
       {"--context-parallel-size 2 --window-size 127,0", "all_gather"},
       {"--multi-latent-attention --position-embedding-type yarn", "yarn crashes"},
       {"--multi-latent-attention --num-attention-heads 10", "--kv-channels"},
+      {"--reuse-grad-buf-for-mxfp8-param-ag", "needs --fp8-param-gather"},
+      {"--use-megatron-fsdp --ckpt-format fsdp_dtensor --data-parallel-sharding-strategy no_shard "
+       "--init-model-with-meta-device",
+       "no_shard"},
+      {"--moe-router-enable-expert-bias", "needs --moe-router-score-function"},
+      {"--moe-router-topk 1", "pre-softmax"},
+      {"--moe-router-num-groups 2 --moe-router-group-topk 1", "needs --num-experts"},
+      {"--moe-shared-expert-intermediate-size 64 --moe-shared-expert-overlap", "alltoall"},
       {"--eval-global-batch-size 25", "evaluation's"},
   };
   for (const auto& [flags, cause] : refusals) EXPECT_THAT(Error(flags), HasSubstr(cause)) << flags;
@@ -376,7 +418,9 @@ TEST_F(MegatronReader, ReadsALogsArgumentDumpAsTheFlagsThatGaveIt) {
   }
   const auto log = ReadMegatronFlags(script_, cluster_, reading_, warnings_);
   ASSERT_TRUE(log.ok()) << log.status();
-  EXPECT_EQ(log->job, flags.job);
+  Job expected = flags.job;
+  expected.framework.other_args.clear();  // a log hands nothing on
+  EXPECT_EQ(log->job, expected);
   EXPECT_EQ(log->layout, flags.layout);
   EXPECT_THAT(warnings_, IsEmpty());
 }

@@ -17,6 +17,7 @@ namespace meshplan {
 namespace {
 
 using ::testing::Contains;
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
@@ -100,9 +101,84 @@ TEST(MegatronWriter, SetsTheEnvironmentThatMegatronChecks) {
   EXPECT_THAT(LaunchOf(setup).env, Contains(Pair("NVTE_CPU_OFFLOAD_V1", "1")));
 }
 
+TEST(MegatronWriter, OverlapsTpOnlyWhereUserbuffersStarts) {
+  auto setup = UsualSetup("llama3-8b");
+  setup.layout.sequence_parallel = true;
+  const auto launch = [&](const char* cluster, int tp) {
+    setup.layout.tp = tp;
+    return WriteMegatronFlags(setup.job, *CatalogCluster(cluster), setup.layout);
+  };
+  const auto overlaps = Contains("--tp-comm-overlap");
+  EXPECT_THAT(launch("dgx-h100", 8).args, overlaps);
+  EXPECT_FALSE(launch("dgx-h100", 8).env.contains("UB_SKIPMC"));
+  EXPECT_THAT(launch("perlmutter-80gb", 4).args, overlaps);
+  EXPECT_THAT(launch("perlmutter-80gb", 4).env, Contains(Pair("UB_SKIPMC", "1")));
+  EXPECT_THAT(launch("perlmutter-80gb", 8).args, Not(overlaps));
+  EXPECT_THAT(launch("vista", 2).args, Not(overlaps));
+  EXPECT_THAT(launch("gb200-nvl72", 6).args, Not(overlaps));
+  for (const Precision& precision :
+       {Precision{.dtype = Dtype::kFp16}, Precision{.quantization = Quantization::kFp8Blockwise},
+        Precision{.quantization = Quantization::kNvfp4}}) {
+    setup.job.precision = precision;
+    EXPECT_THAT(launch("dgx-b200", 8).args, Not(overlaps));
+  }
+  setup.job.precision = {.quantization = Quantization::kMxfp8};
+  EXPECT_THAT(launch("dgx-b200", 8).args, overlaps);
+  setup.job.seq_length = 512;
+  EXPECT_THAT(launch("dgx-b200", 8).args, Not(overlaps));
+}
+
+TEST(MegatronWriter, UsesDeepEpOnlyWhereItHasKernels) {
+  const auto uses_deep_ep = [](int ep, int etp, Dtype dtype = Dtype::kBf16) {
+    auto setup = UsualSetup("kimi-k2");  // 8 of 384 experts
+    setup.layout.ep = ep;
+    setup.layout.etp = etp;
+    setup.job.precision.dtype = dtype;
+    return std::ranges::count(LaunchOf(setup).args, "deepep") == 1;
+  };
+  EXPECT_TRUE(uses_deep_ep(24, 1));
+  EXPECT_TRUE(uses_deep_ep(4, 4));
+  EXPECT_FALSE(uses_deep_ep(12, 1));
+  EXPECT_FALSE(uses_deep_ep(192, 1));
+  EXPECT_FALSE(uses_deep_ep(2, 1));
+  EXPECT_FALSE(uses_deep_ep(4, 8));
+  EXPECT_FALSE(uses_deep_ep(8, 1, Dtype::kFp16));
+}
+
+TEST(MegatronWriter, AddsWhatShardedAndQuantizedWeightsNeedToStart) {
+  auto setup = UsualSetup("llama3-70b");
+  setup.job.precision = {.quantization = Quantization::kMxfp8, .quantized_params = true};
+  EXPECT_THAT(FlagsOf(setup), HasSubstr("--reuse-grad-buf-for-mxfp8-param-ag"));
+  EXPECT_THAT(FlagsOf(setup), Not(HasSubstr("--init-model-with-meta-device")));
+  setup.layout.zero_stage = 3;
+  EXPECT_THAT(FlagsOf(setup), HasSubstr("--init-model-with-meta-device"));
+  setup.job.framework.fsdp = FsdpKind::kTorch;
+  EXPECT_THAT(LaunchOf(setup).unexpressed, ElementsAre(HasSubstr("--use-cpu-initialization")));
+}
+
+TEST(MegatronWriter, BalancesExpertsThatNothingElseDoes) {
+  EXPECT_THAT(FlagsOf(UsualSetup("deepseek-v3")), Not(HasSubstr("--moe-aux-loss-coeff")));
+  auto setup = UsualSetup("mixtral-8x7b");
+  EXPECT_THAT(FlagsOf(setup), HasSubstr("--moe-aux-loss-coeff 0.01 "));
+  setup.job.framework.other_args = {"--moe-aux-loss-coeff", "0"};
+  EXPECT_THAT(FlagsOf(setup), Not(HasSubstr("0.01")));
+}
+
 TEST(MegatronWriter, CarriesTheTraitsThatHaveFlags) {
-  EXPECT_THAT(FlagsOf(UsualSetup("deepseek-v3")),
-              HasSubstr("--rotary-scaling-factor 40 --moe-router-topk-scaling-factor 2.5 "));
+  const auto with_traits = [](const char* model) {
+    auto setup = UsualSetup(model);
+    setup.job.model.other_traits = {"RoPE scaling 'yarn' by 40", "YaRN mscale_all_dim 0.707",
+                                    "YaRN beta_fast 1", "YaRN without truncation"};
+    return setup;
+  };
+  EXPECT_THAT(FlagsOf(with_traits("gpt-oss-20b")),
+              HasSubstr("--rotary-scaling-factor 40 --mscale-all-dim 0.707 --yarn-beta-fast 1 "
+                        "--no-yarn-correction-range-round-to-int "));
+  // MLA's YaRN ignores the other two.
+  EXPECT_THAT(FlagsOf(with_traits("deepseek-v3")), HasSubstr("--mscale-all-dim 0.707 --tokenizer"));
+  EXPECT_THAT(LaunchOf(with_traits("deepseek-v3")).unexpressed,
+              ElementsAre(HasSubstr("beta_fast"), HasSubstr("truncation")));
+  EXPECT_THAT(FlagsOf(UsualSetup("deepseek-v3")), HasSubstr("topk-scaling-factor 2.5 "));
   EXPECT_THAT(FlagsOf(UsualSetup("llama3-70b")), HasSubstr("--use-rope-scaling "));
   EXPECT_THAT(LaunchOf(UsualSetup("llama3-70b")).unexpressed, IsEmpty());
 }
@@ -224,10 +300,11 @@ bool IsLegal(const Job& job, const Cluster& cluster, const Layout& layout) {
 }
 
 // Erases what no launch holds, because it has no effect under this layout.
-Job EffectiveJob(const Setup& setup) {
+Job EffectiveJob(const Setup& setup, const Cluster& cluster) {
   Job job = setup.job;
   const Layout& layout = setup.layout;
   job.overlap = ActiveOverlap(setup.job, layout);
+  job.overlap.tp = OverlapsTp(setup.job, cluster, layout);
   job.routing.dispatcher = ActiveDispatcher(setup.job, layout);
   if (job.model.Find<Moe>() == nullptr) job.routing = {};
   job.kernels.rope_fusion &= CanFuseRope(job.model);
@@ -268,8 +345,8 @@ TEST(MegatronWriter, FlagsReadBackAsTheSameJobAndLayout) {
     ASSERT_TRUE(warnings.empty()) << warnings.front().message;
     ASSERT_TRUE(read->layout == setup.layout);
     if (!launch.unexpressed.empty()) continue;
-    ASSERT_TRUE(EffectiveJob(*read).model == EffectiveJob(setup).model);
-    ASSERT_TRUE(EffectiveJob(*read) == EffectiveJob(setup));
+    ASSERT_TRUE(EffectiveJob(*read, cluster).model == EffectiveJob(setup, cluster).model);
+    ASSERT_TRUE(EffectiveJob(*read, cluster) == EffectiveJob(setup, cluster));
     ++compared;
   }
   EXPECT_GT(compared, 400);

@@ -38,8 +38,23 @@ TEST(DefaultJob, ChoosesTheDispatcherThatTheClusterAndVersionHave) {
   };
   EXPECT_EQ(dispatcher("dgx-a100-80gb", 19), Dispatcher::kAllToAll);
   EXPECT_EQ(dispatcher("dgx-h100", 19), Dispatcher::kDeepEp);
+  for (const char* cluster : {"vista", "h100-pcie", "aws-p5"}) {
+    EXPECT_EQ(dispatcher(cluster, 19), Dispatcher::kAllToAll) << cluster;
+  }
   EXPECT_EQ(dispatcher("gb200-nvl72", 19), Dispatcher::kHybridEp);
   EXPECT_EQ(dispatcher("gb200-nvl72", 15), Dispatcher::kAllToAll);
+}
+
+TEST(DefaultJob, LeavesOutMtpLayersThatMegatronCannotBuildAndSaysSo) {
+  const auto planned = [](const char* model, int version) {
+    return DefaultJob(*CatalogModel(model), *CatalogCluster("dgx-h100"), FrameworkName::kMegatron,
+                      version)
+        .model;
+  };
+  EXPECT_EQ(planned("deepseek-v3.2", 19).mtp_layers, 0);
+  EXPECT_THAT(planned("deepseek-v3.2", 19).other_traits.back(), HasSubstr("MTP"));
+  EXPECT_EQ(planned("deepseek-v3.2", 18).mtp_layers, 1);
+  EXPECT_EQ(planned("deepseek-v3", 19).mtp_layers, 1);
 }
 
 TEST(DefaultGlobalBatchSize, GrowsWithTheGpusAndKeepsTheirOddFactor) {

@@ -145,6 +145,8 @@ const std::pair<std::string, void (*)(Trial&)> kBreaches[] = {
   {"seq_length_vs_ranks", [](Trial& t) { t.Tp(4).job.seq_length = 2; }},
   {"seq_length_vs_cp", [](Trial& t) { t.Cp(2).job.seq_length = 3074; }},
   {"seq_length_vs_tp_cp", [](Trial& t) { t.Tp(4).Cp(2).job.seq_length = 3076; }},
+  {"local_rms_norm", [](Trial& t) { t.Tp(2).job.kernels.transformer_engine = false;
+                                    t.job.kernels.attention = AttentionBackend::kUnfused; }},
   {"yarn_table_vs_cp", [](Trial& t) { t.Layers({t.mla, t.mlp}).Cp(3);
                                       t.job.model.positions = Positions::kYarn; }},
   {"cp_all_to_all_vs_cp", [](Trial& t) { t.Cp(4, 3); }},
@@ -160,6 +162,9 @@ const std::pair<std::string, void (*)(Trial&)> kBreaches[] = {
   {"experts_need_sequence_parallel", [](Trial& t) { t.Experts().layout.tp = 2; }},
   {"expert_bias_vs_etp", [](Trial& t) { t.moe.expert.bias = true; t.Experts().layout.etp = 2;
                                         t.job.kernels.dropout_fusion = false; }},
+  {"deepep_links", [](Trial& t) { t.cluster = *CatalogCluster("perlmutter-80gb");
+                                  t.Experts().layout.ep = 8;
+                                  t.job.routing.dispatcher = Dispatcher::kDeepEp; }},
   {"quantized_shapes", [](Trial& t) { t.mlp.width = 10944;
                                       t.Layers({t.attention, t.mlp}).Tp(8).Quantize(kFp8Delayed); }},
   {"deepspeed_cp", [](Trial& t) { t.DeepSpeed().Cp(2); }},
@@ -185,7 +190,8 @@ const std::pair<std::string, void (*)(Trial&)> kBreaches[] = {
   {"custom_fsdp_fusion", [](Trial& t) { t.Version(13).layout.zero_stage = 3; }},
   {"muon_sharding", [](Trial& t) { t.job.optimizer.kind = OptimizerKind::kMuon;
                                    t.layout.zero_stage = 3; }},
-  {"optimizer_offload", [](Trial& t) { t.job.optimizer.kind = OptimizerKind::kSgd;
+  {"sgd_sharding", [](Trial& t) { t.job.optimizer.kind = OptimizerKind::kSgd; }},
+  {"optimizer_offload", [](Trial& t) { t.job.optimizer.kind = OptimizerKind::kMuon;
                                        t.layout.offload.optimizer_fraction = 1; }},
   {"activation_offload", [](Trial& t) { t.Version(15).layout.offload.activation_layers = 2; }},
   {"layer_offload", [](Trial& t) { t.Pp(2).layout.offload.activation_layers = 2; }},
@@ -228,6 +234,9 @@ const std::pair<std::string, void (*)(Trial&)> kBreaches[] = {
   {"recompute_vs_offload", [](Trial& t) { t.Whole(kBlock, 1).layout.offload.activation_layers = 2; }},
   {"recompute_vs_cuda_graphs", [](Trial& t) { t.Whole(kBlock, 1);
                                               t.job.kernels.cuda_graphs = CudaGraphs::kLayer; }},
+  {"recompute_vs_offloaded_graphs", [](Trial& t) { t.Experts().Modules(kRecomputeMoe);
+                                                   t.layout.offload.modules = kOffloadCoreAttn;
+                                                   t.job.kernels.cuda_graphs = CudaGraphs::kLayer; }},
   {"deepspeed_recompute", [](Trial& t) { t.DeepSpeed().Modules(kRecomputeMlp); }},
   {"fsdp_recompute", [](Trial& t) { t.Fsdp().Whole(kUniform, 2); }},
 
@@ -236,6 +245,7 @@ const std::pair<std::string, void (*)(Trial&)> kBreaches[] = {
   {"mtp_after_decoder", [](Trial& t) { t.Mtp().Pp(2).layout.mtp_chunk = 0; }},
   {"mtp_in_last_chunk_of_rank", [](Trial& t) { t.Mtp().Pp(2, 2).layout.mtp_chunk = 1;
                                                t.layout.chunk_layers = {6, 6, 0, 0}; }},
+  {"mtp_beside_mixers", [](Trial& t) { t.Sparse().Mtp(); }},
   {"shared_index_vs_split", [](Trial& t) { t.Sparse().Pp(2).mla.indexer_heads = 0;
                                            t.job.model.layers[6] = t.job.model.Intern({t.mla, t.mlp}); }},
   {"pattern_split", [](Trial& t) { t.Mamba().Pp(2).Version(16).layout.chunk_layers = {7, 5}; }},
