@@ -13,8 +13,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/commands/job_flags.h"
+#include "client/cli/commands/layout_flags.h"
 #include "client/cli/files/hub.h"
+#include "client/cli/flags/fields.h"
 #include "client/cli/flags/values.h"
+#include "server/daemon/settings.h"
 #include "server/handlers/handlers.h"
 #include "server/http/router.h"
 #include "server/messages/binary.h"
@@ -77,12 +81,29 @@ bool PlanFile(absl::string_view bytes) {
   return Serve(request);
 }
 
-bool TokenFile(absl::string_view bytes) {
-  const int file = memfd_create("tokens", MFD_CLOEXEC);
+// For the readers that take a path.
+auto ReadAsFile(absl::string_view bytes, const auto& read) {
+  const int file = memfd_create("input", MFD_CLOEXEC);
   Require(write(file, bytes.data(), bytes.size()) == std::ssize(bytes), "a file can be written",
           "");
-  const auto tokens = server::Tokens::Read(absl::StrCat("/proc/self/fd/", file));
+  auto result = read(absl::StrCat("/proc/self/fd/", file));
   close(file);
+  return result;
+}
+
+bool SettingsFile(absl::string_view bytes) {
+  // Flags win over the file, so no host name of the fuzzer's making is looked up.
+  const auto settings = ReadAsFile(bytes, [](const std::string& path) {
+    return server::ReadSettings({"--config", path, "--listen=localhost:0", "--http=localhost:0",
+                                 "--admin=localhost:0", "--health-listen=localhost:0"});
+  });
+  Require(settings.ok() || absl::IsInvalidArgument(settings.status()),
+          "a refusal blames the settings", settings.status().ToString());
+  return settings.ok();
+}
+
+bool TokenFile(absl::string_view bytes) {
+  const auto tokens = ReadAsFile(bytes, server::Tokens::Read);
   if (tokens.ok()) Require(!tokens->Check("Bearer ").ok(), "no file admits an empty token", bytes);
   return tokens.ok();
 }
@@ -117,6 +138,22 @@ bool FlagValue(absl::string_view text) {
   return accepted;
 }
 
+// One word a line. No flag of these groups names a file or a model on the Hub.
+bool CommandLine(absl::string_view text) {
+  static const cli::Syntax kSyntax = {.name = "estimate",
+                                      .groups = {{"", cli::kGpuFlags},
+                                                 {"", cli::kLayoutFlags},
+                                                 {"", cli::kStageFlags},
+                                                 {"", cli::kRecomputeFlags},
+                                                 {"", cli::kBatchFlags},
+                                                 {"", cli::kBudgetFlags},
+                                                 {"", cli::kPrecisionFlags}}};
+  const std::vector<std::string> words = absl::StrSplit(text, '\n', absl::SkipEmpty());
+  const absl::StatusOr<cli::Arguments> arguments = cli::ParseArguments(kSyntax, words);
+  v1::EstimateRequest request = SmallJob();
+  return arguments.ok() && cli::ApplyFlags(*arguments, request).ok() && Serve(request);
+}
+
 template <typename Request>
 bool AnyRequest(absl::string_view bytes) {
   Request request;
@@ -145,7 +182,7 @@ bool HttpRequestHead(absl::string_view text) {
 }  // namespace
 
 bool Files(absl::string_view input) {
-  return Select(input, {HfConfig, ClusterFile, PlanFile, TokenFile});
+  return Select(input, {HfConfig, ClusterFile, PlanFile, TokenFile, SettingsFile});
 }
 
 bool Measurements(absl::string_view input) { return Select(input, {MeasurementFile}); }
@@ -159,7 +196,7 @@ bool Requests(absl::string_view input) {
 }
 
 bool Scripts(absl::string_view input) {
-  return Select(input, {LaunchScript<false>, LaunchScript<true>, FlagValue});
+  return Select(input, {LaunchScript<false>, LaunchScript<true>, FlagValue, CommandLine});
 }
 
 }  // namespace meshplan::fuzz

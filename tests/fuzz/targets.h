@@ -11,7 +11,7 @@ namespace meshplan::fuzz {
 // The limit on one search or calibration.
 extern double seconds_of_work;
 
-// A Hugging Face config, a cluster file, a plan file, the server's token file.
+// A Hugging Face config, a cluster file, a plan file, the server's token and settings files.
 bool Files(absl::string_view input);
 
 // Training logs, run records, nccl-tests output and DCGM telemetry, which are told apart by
@@ -21,7 +21,7 @@ bool Measurements(absl::string_view input);
 // Each RPC's request, in JSON and in the wire format; the head of an HTTP request.
 bool Requests(absl::string_view input);
 
-// Launch scripts and argument dumps, and the notations of the command line.
+// Launch scripts and argument dumps, the command line and its notations.
 bool Scripts(absl::string_view input);
 
 }  // namespace meshplan::fuzz
