@@ -9,29 +9,14 @@
 #include "absl/strings/str_cat.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/resource_quota.h"
-#include "grpcpp/security/server_credentials.h"
-#include "grpcpp/security/tls_certificate_provider.h"
-#include "grpcpp/security/tls_credentials_options.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "server/messages/limits.h"
 #include "server/rpc/planner_service.h"
+#include "server/rpc/tls_credentials.h"
 
 namespace meshplan::server {
 namespace {
-
-std::shared_ptr<grpc::ServerCredentials> Credentials(const TlsFiles& tls) {
-  if (!tls.enabled()) return grpc::InsecureServerCredentials();
-  grpc::experimental::TlsServerCredentialsOptions options(
-      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(
-          tls.key, tls.cert, tls.client_ca, /*refresh_interval_sec=*/1));
-  options.watch_identity_key_cert_pairs();
-  if (!tls.client_ca.empty()) {
-    options.watch_root_certs();
-    options.set_cert_request_type(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  }
-  return grpc::experimental::TlsServerCredentials(options);
-}
 
 // gRPC replaces a socket file without asking whether it is alive.
 bool SocketIsLive(const std::string& path) {
@@ -66,7 +51,9 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service,
   std::unique_ptr<GrpcServer> self(new GrpcServer);
   Address& address = self->address_ = options.address.value_or(Address());
   const std::string wanted = address.ToString();
-  if (options.tls.enabled()) RETURN_IF_ERROR(LoadTls(options.tls).status());
+  ASSIGN_OR_RETURN(self->credentials_, options.tls.enabled()
+                                           ? ReloadingTlsCredentials(options.tls, service.log())
+                                           : grpc::InsecureServerCredentials());
   if (!address.path.empty() && SocketIsLive(address.path)) {
     return absl::UnavailableError(
         absl::StrCat("cannot listen on ", wanted, ": it is in use; give another path"));
@@ -75,7 +62,7 @@ absl::StatusOr<std::unique_ptr<GrpcServer>> GrpcServer::Start(Service& service,
   grpc::EnableDefaultHealthCheckService(options.address.has_value());
   grpc::ServerBuilder builder;
   SetLimits(service, builder);
-  if (options.address) builder.AddListeningPort(wanted, Credentials(options.tls), &address.port);
+  if (options.address) builder.AddListeningPort(wanted, self->credentials_, &address.port);
   if (!options.health_only) {
     self->planner_ = MakePlannerService(service);
     builder.RegisterService(self->planner_.get());

@@ -10,6 +10,7 @@
 namespace grpc {
 class Channel;
 class Server;
+class ServerCredentials;
 class Service;
 }  // namespace grpc
 
@@ -37,6 +38,7 @@ class GrpcServer {
   GrpcServer() = default;
 
   Address address_;
+  std::shared_ptr<grpc::ServerCredentials> credentials_;
   std::unique_ptr<grpc::Service> planner_;
   std::unique_ptr<grpc::Server> server_;
 };

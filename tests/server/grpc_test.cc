@@ -1,4 +1,5 @@
 #include <future>
+#include <thread>
 
 #include "grpcpp/create_channel.h"
 #include "grpcpp/impl/client_unary_call.h"
@@ -157,6 +158,19 @@ TEST_F(GrpcTest, MutualTlsFollowsItsFiles) {
 
   second.WriteTo(folder_, "server");
   EXPECT_TRUE(Eventually([&] { return ListOverTls(second, client) == grpc::OK; }));
+}
+
+TEST_F(GrpcTest, ANewCertificateWaitsForItsKey) {
+  const Identity first = Identity::Make();
+  const Identity second = Identity::Make();
+  Start({}, first.WriteTo(folder_, "server"));
+  folder_.Write("server.crt", second.cert_pem);
+  // Past the age at which the files are read again.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1200));
+  EXPECT_EQ(ListOverTls(first), grpc::OK);
+
+  folder_.Write("server.key", second.key_pem);
+  EXPECT_TRUE(Eventually([&] { return ListOverTls(second) == grpc::OK; }));
 }
 
 TEST_F(GrpcTest, WrongTlsFilesStopTheStart) {
