@@ -152,7 +152,9 @@ void AssumeScriptBatch(const Sources& sources, const Cluster& cluster, const v1:
 
 // What a global batch must be a multiple of.
 int64_t BatchMultiple(const Layout& layout) {
-  const int64_t dp = std::max(1, layout.gpus / layout.tp / layout.cp / layout.pp);
+  const int64_t dp = layout.gpus / layout.tp / layout.cp / layout.pp;
+  // A batch that suited an illegal mesh would rule out the legal ones that the error suggests.
+  if (dp * layout.tp * layout.cp * layout.pp != layout.gpus) return 1;
   const int64_t samples = std::min<int64_t>(dp * layout.micro_batch_size, limits::kGlobalBatch);
   return samples * (layout.vpp > 1 ? layout.group_size() : 1);
 }

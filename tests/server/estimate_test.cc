@@ -124,6 +124,12 @@ TEST(Estimate, BadInputNamesItsField) {
             "layout.gpus");
 }
 
+TEST(Estimate, AnIllegalMeshDoesNotShapeTheDefaultBatch) {
+  const auto reply =
+      Handle(Text<v1::EstimateRequest>("model { name: 'llama3-70b' } layout { gpus: 64 tp: 3 }"));
+  EXPECT_THAT(std::string(reply.status().message()), testing::ContainsRegex("legal: tp [24]\\b"));
+}
+
 TEST(Estimate, ALayoutThatDoesNotFitIsAnAnswerWithFixes) {
   const auto reply = Answer(SmallEstimate("hbm_bytes: 60000000000 suggest_fixes: true"));
   EXPECT_FALSE(reply.plan().fits());
