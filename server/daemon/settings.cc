@@ -1,5 +1,6 @@
 #include "server/daemon/settings.h"
 
+#include <cstdlib>
 #include <map>
 #include <set>
 #include <sstream>
@@ -221,7 +222,9 @@ absl::StatusOr<Settings> ReadSettings(const std::vector<std::string>& args) {
   // An unset shell variable must not turn a guard off.
   for (const char* flag : {"--token-file", "--tls-cert", "--tls-key", "--tls-client-ca"}) {
     const CLI::Option& option = *app.get_option(flag);
-    if (!option.empty() && option.results().front().empty()) {
+    // CLI11 skips a variable that is empty.
+    if (option.empty() ? std::getenv(option.get_envname().c_str()) != nullptr
+                       : option.results().front().empty()) {
       return BadInput(flag, "is empty; give a file, or leave it out");
     }
   }

@@ -127,6 +127,12 @@ bool Connection::ScreenHead() {
     absl::StrAppend(&value, value.empty() ? "" : ", ", std::string(line.value()));
   }
   keep_alive_ = parser_->keep_alive();
+  // Beast ignores other codings, and a proxy in front might disagree on where the body ends.
+  if (const absl::string_view coding = head_.header("transfer-encoding");
+      !coding.empty() && !absl::EqualsIgnoreCase(coding, "chunked")) {
+    RefuseMalformed(http::error::bad_transfer_encoding);
+    return false;
+  }
   if (const std::optional<HttpReply> reply = shared_.router.Screen(head_)) {
     Reply(*reply);
     return false;

@@ -60,10 +60,11 @@ HttpReply ErrorReply(const absl::Status& status) {
   return reply;
 }
 
-// "[::1]:80" is "::1".
+// "[::1]:80" is "::1". Only digits count as a port, so "localhost:80, other" stays whole.
 std::string WithoutPort(absl::string_view host) {
-  const char end = absl::ConsumePrefix(&host, "[") ? ']' : ':';
-  return std::string(host.substr(0, host.find(end)));
+  const size_t last = host.find_last_not_of("0123456789");
+  if (last != absl::string_view::npos && host[last] == ':') host = host.substr(0, last);
+  return std::string(absl::StripSuffix(absl::StripPrefix(host, "["), "]"));
 }
 
 bool IsSameOrigin(absl::string_view origin, absl::string_view host) {

@@ -130,7 +130,8 @@ TEST_F(HttpTest, RefusesForeignHostsAndOrigins) {
   for (const char* host : {"[::1]:80", "127.0.0.1:80", "Planner.example:443"}) {
     EXPECT_THAT(with_host(host), HasStatus(200));
   }
-  for (const char* host : {"other.example", "127.0.0.1.example", "localhost.example:80", ""}) {
+  for (const char* host : {"other.example", "127.0.0.1.example", "localhost.example:80", "",
+                           "localhost:80\r\nHost: other.example", "[::1].example"}) {
     EXPECT_THAT(with_host(host), HasStatus(403));
   }
 
@@ -170,6 +171,16 @@ TEST_F(HttpTest, TakesChunksContinuesAndKeepsAlive) {
   client.Send("1\r\n{\r\n1\r\n}\r\n0\r\n\r\n" + Head("GET /app.js") + Get("/healthz"));
   EXPECT_THAT(client.Receive(),
               testing::AllOf(HasSubstr("dgx-h100"), HasSubstr("run()"), testing::EndsWith("ok\n")));
+}
+
+TEST_F(HttpTest, RefusesOtherTransferCodingsAndCloses) {
+  Start();
+  for (const std::string coding : {"gzip", "gzip, chunked"}) {
+    const std::string reply =
+        Ask(Head("POST /v1/list-catalog", "Transfer-Encoding: " + coding + "\r\n") + "0\r\n\r\n");
+    EXPECT_THAT(reply, HasStatus(400));
+    EXPECT_THAT(reply, HasSubstr("Connection: close"));
+  }
 }
 
 TEST_F(HttpTest, RefusesOversizedRequestsEarly) {

@@ -67,6 +67,9 @@ TEST(Settings, BadValuesNameTheirFlag) {
   }
   EXPECT_EQ(Blamed(FromFlags("--tls-client-ca a")), "--tls-cert");
   EXPECT_EQ(Blamed(ReadSettings({"--token-file", ""})), "--token-file");
+  setenv("MESHPLAN_SERVER_TOKEN_FILE", "", 1);
+  EXPECT_EQ(Blamed(FromFlags("")), "--token-file");
+  unsetenv("MESHPLAN_SERVER_TOKEN_FILE");
 }
 
 TEST(Settings, HelpFitsAHundredColumns) {
