@@ -107,6 +107,7 @@ void Interpreter::Assign(const Assignment& assignment) {
     AssignItem(variable, subscript, values[0], assignment.appends);
   } else if (!assignment.is_array) {
     if (variable.items.empty()) variable = {.items = {""}};
+    variable.gaps.erase(0);
     variable.items[0] = (assignment.appends ? std::move(variable.items[0]) : "") + values[0];
   } else {
     if (!assignment.appends) variable = {.is_associative = variable.is_associative};
@@ -133,10 +134,12 @@ void Interpreter::AssignItem(Variable& variable, const std::string& subscript,
   }
   if (*at >= variable.items.size()) {
     if (!context_.Spend((*at - variable.items.size()) * sizeof(std::string))) return;
+    for (size_t gap = variable.items.size(); gap < *at; ++gap) variable.gaps.insert(gap);
     variable.items.resize(*at + 1);
     if (variable.is_associative) variable.keys.push_back(subscript);
   }
   variable.is_array = true;
+  variable.gaps.erase(*at);
   if (!appends) variable.items[*at].clear();
   variable.items[*at] += value;
 }

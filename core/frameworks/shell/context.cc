@@ -158,7 +158,8 @@ Texts Context::Either(Texts a, Texts b, const std::string& cause) {
 }
 
 Variable Context::Either(const Variable& a, const Variable& b, const std::string& cause) {
-  if (a.is_associative || b.is_associative) return {.items = {unknowns.Value(cause, "$" + cause)}};
+  if (a.is_associative || b.is_associative || !a.gaps.empty() || !b.gaps.empty())
+    return {.items = {unknowns.Value(cause, "$" + cause)}};
   if ((a.is_array || b.is_array) && Spend(kMergeCost * kBytesPerStep * a.items.size())) {
     return {.items = unknowns.Either(a.items, b.items, cause), .is_array = true};
   }

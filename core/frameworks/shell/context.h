@@ -25,6 +25,7 @@ struct Truth {
 struct Variable {
   std::vector<std::string> items;  // a scalar has one
   std::vector<std::string> keys;   // of an associative array
+  std::set<size_t> gaps;           // the items that a sparse array lacks
   bool is_array = false;
   bool is_associative = false;
 

@@ -265,6 +265,11 @@ Expander::Lookup Expander::LookUpVariable(const std::string& name, const Part& p
     for (size_t i = 0; part.prefix == '!' && i < variable.items.size(); ++i) {
       variable.items[i] = variable.is_associative ? variable.keys[i] : absl::StrCat(i);
     }
+    std::vector<std::string> present;
+    for (size_t i = 0; i < variable.items.size(); ++i) {
+      if (!variable.gaps.contains(i)) present.push_back(std::move(variable.items[i]));
+    }
+    variable.items = std::move(present);
     const bool is_set = !variable.items.empty();
     if (subscript == "*" && part.prefix != '#') variable.items = {Joined(variable.items)};
     return {.items = std::move(variable.items), .is_set = is_set, .is_list = true};
@@ -275,7 +280,8 @@ Expander::Lookup Expander::LookUpVariable(const std::string& name, const Part& p
         context_.unknowns.CauseOf(subscript + absl::StrJoin(variable.items, ""));
     return {.items = {context_.unknowns.Value(cause.empty() ? name : cause, "$" + name)}};
   }
-  if (*at >= variable.items.size()) return {.items = {""}, .is_set = false};
+  if (*at >= variable.items.size() || variable.gaps.contains(*at))
+    return {.items = {""}, .is_set = false};
   return {.items = {variable.items[*at]}};
 }
 

@@ -100,6 +100,7 @@ constexpr const char* kKnownScripts[] = {
     R"sh(A=(0 1 1); j() { local IFS=$1; shift; echo "$*"; }
          printf -v F "[%s]" "$(IFS=', '; echo "${A[*]}")"; TRAIN $F $(j + 1 2) "${A[*]}")sh",
     R"(L=1,2; IFS=,; TRAIN a,b $L x,$L)",
+    R"(A=([2]=8); A[5]=9; A+=(x); TRAIN ${#A[@]} "${A[@]}" ${!A[@]} ${A[5]} ${A[3]-none})",
     R"(B=b; A=({1..3}); TRAIN ${#A[@]} x{a,${B},{c,"d,e"}}y {6..1..2} {1,2}{a,b} {} {a} '{1,2}' a{,})",
     R"sh(TRAIN "$(printf '0,%.0s' {1..3})" "$(echo -ne 'a\tb')" $(printf '%q ' 'a|b' '' --c=1))sh",
     R"(IFS=, read -r A B C <<< "1,,3,4"; read -ra D <<< " 5  6 "; read E F <<< "7  8 9 "
