@@ -22,7 +22,7 @@ struct Overhead {
 
   double state_slack_share = 0;  // the same as slack_share, of the model's state
 
- double fixed_bytes() const {
+  double fixed_bytes() const {
     return library_workspace_bytes + context_bytes + communicator_bytes;
   }
 };

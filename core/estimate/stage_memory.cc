@@ -147,7 +147,7 @@ class StageReporter {
 
   void AddTransients(const PeakMoment& peak, Ledger& ledger) const {
     const ChunkMemory& running = memories_[peak.chunk];
-    
+
     ledger.Add(MemoryPart::kTransient, peak.backward ? "backward pass" : "forward pass",
                "short-lived tensors",
                peak.backward ? running.backward_transient_bytes : running.forward_transient_bytes);

@@ -45,7 +45,7 @@ void WriteUnfused(const CoreAttention& core, const AttentionBytes& bytes, OpWrit
     out.Stream("probabilities", 1.5 * score_bytes, 2 * score_bytes).Keeps(score_bytes);
   } else if (job.kernels.softmax_in_fp32 && job.precision.dtype != Dtype::kFp32) {
     // The softmax keeps its FP32 result; the next GEMM keeps a 16-bit copy, or dropout's output.
- out.Stream("probabilities", 14 * score_bytes, 16 * score_bytes, 4)
+    out.Stream("probabilities", 14 * score_bytes, 16 * score_bytes, 4)
         .Keeps((job.attention_dropout > 0 ? 2 : 3) * score_bytes)
         .Needs(2 * score_bytes, 3 * score_bytes);
   } else {
@@ -118,7 +118,7 @@ void WriteCoreAttention(const CoreAttention& core, OpWriter& out) {
                        (core.qk_head_dim + core.v_head_dim);
 
   const OpWriter::Context outer = out.context;
- out.context.offloaded_by = kOffloadCoreAttn;
+  out.context.offloaded_by = kOffloadCoreAttn;
   out.context.recomputed_by |= kRecomputeCoreAttn;
   if (swaps_heads) swap_heads("exchange of heads", bytes.q + bytes.kv, 3);
   // No fused kernel runs in FP32, or before Ampere.
