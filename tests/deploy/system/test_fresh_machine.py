@@ -13,6 +13,7 @@ PATH = "/usr/sbin:/usr/bin"
 def minimal_debian(tmp_path_factory):
     """Made from the mirror that this machine uses."""
     root = tmp_path_factory.mktemp("debian")
+    root.chmod(0o755)  # pytest's 0700 would shut out all users but root
     query = ["apt-get", "indextargets", "--format=$(REPO_URI)", "Codename: bookworm"]
     mirror = run(*query, "Origin: Debian").stdout.split()[0]
     run("debootstrap", "--variant=minbase", "bookworm", root, mirror, timeout=HOUR)
