@@ -8,6 +8,7 @@
 #include <map>
 #include <string>
 
+#include "google/protobuf/stubs/logging.h"
 #include "tests/fuzz/targets.h"
 
 namespace {
@@ -37,6 +38,8 @@ static Target chosen_target;
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   chosen_target = ChooseTarget(*argc, *argv);
   fuzz::seconds_of_work = 0.05;
+  // Its line for each string of bad UTF-8 would bury the report.
+  google::protobuf::SetLogHandler(nullptr);
   return 0;
 }
 
