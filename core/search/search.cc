@@ -106,12 +106,13 @@ class Searcher {
   // counts are asked first, since they are likeliest to settle the most.
   void SettleRanks() {
     std::vector<Row> open = rows_;
-    for (auto count = counts_.rbegin(); count != counts_.rend(); ++count) {
-      if (count->fastest() == nullptr) continue;
+    for (size_t i = counts_.size(); i-- > 0;) {
+      CountSearch& count = counts_[i];
+      if (count.fastest() == nullptr) continue;
       Aim aim;
       const auto within_reach = [&](const Row& row) {
-        return row.count != &*count && row.count->gpus() >= count->gpus() &&
-               row.candidate.point.sample_seconds >= count->fastest()->point.sample_seconds;
+        return row.count != &count && row.count->gpus() >= count.gpus() &&
+               row.candidate.point.sample_seconds >= count.fastest()->point.sample_seconds;
       };
       std::erase_if(open,
                     [&](const Row& row) { return within_reach(row) && IsDominated(row, counts_); });
@@ -119,8 +120,8 @@ class Searcher {
         if (within_reach(row)) aim.rivals.push_back(row.candidate.point);
       }
       if (aim.rivals.empty()) continue;
-      count->Explore(aim, 0, effort_);
-      count->Shrink();
+      count.Explore(aim, 0, effort_);
+      count.Shrink();
     }
   }
 

@@ -171,7 +171,7 @@ std::string Session::InFlagTerms(absl::string_view field, absl::string_view mess
     if (distinct) flags.emplace_back(flag->field, flag->name());
   }
   const bool led = absl::ConsumePrefix(&message, absl::StrCat(field, ": "));
-  const std::string cause = WithFlagsInRemedy(syntax_, absl::StrReplaceAll(message, flags));
+  std::string cause = WithFlagsInRemedy(syntax_, absl::StrReplaceAll(message, flags));
   const std::string flag = FlagFor(syntax_, field);
   if (field.empty() || (!led && absl::StrContains(cause, flag))) return cause;
   return absl::StrCat(flag, ": ", cause);

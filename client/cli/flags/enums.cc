@@ -38,7 +38,7 @@ std::string EnumWord(const EnumDescriptor& type, int number) {
   const google::protobuf::EnumValueDescriptor* value = type.FindValueByNumber(number);
   if (value == nullptr) return absl::StrCat(number);  // from a newer server
   const absl::string_view prefix = absl::StripSuffix(type.value(0)->name(), "UNSPECIFIED");
-  const std::string word = absl::AsciiStrToLower(absl::StripPrefix(value->name(), prefix));
+  std::string word = absl::AsciiStrToLower(absl::StripPrefix(value->name(), prefix));
   // Modules keep Megatron's spelling.
   if (absl::EndsWith(type.name(), "Module")) return word;
   return absl::StrReplaceAll(word, {{"one_f_one_b", "1f1b"}, {"_", "-"}});

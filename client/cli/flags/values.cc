@@ -117,7 +117,7 @@ std::vector<absl::string_view> SplitList(absl::string_view text) {
 
 absl::Status ParseGpuCounts(absl::string_view text, v1::GpuCounts& gpus) {
   gpus.Clear();
-  const absl::Status refusal = IsNot(text, "a count (64), a list (64,128) or a range (64:512)");
+  absl::Status refusal = IsNot(text, "a count (64), a list (64,128) or a range (64:512)");
   int count = 0;
   if (!absl::StrContains(text, ':')) {
     for (const absl::string_view item : SplitList(text)) {

@@ -49,7 +49,7 @@ class Tester {
       : rest_(operands), extended_(extended), context_(context) {}
 
   Truth Evaluate() {
-    const Truth truth = Alternatives(0);
+    Truth truth = Alternatives(0);
     if (rest_.empty()) return truth;
     // In [[ ]] the rest belongs to a pattern such as @(a|b). In [ ] it is an error, hence false.
     return extended_ ? context_.OpaqueTruth() : Truth{false};
