@@ -55,18 +55,34 @@ void CountSearch::ListMeshes(Effort& effort) {
   listed_ = true;
 }
 
+// The most promising meshes go first, so that what they find rules out the others. Once the fastest
+// layout is known that matters less than cache, and one thread takes all of a sharding's meshes.
+std::vector<std::span<CountSearch::BoundedMesh>> CountSearch::Tasks(std::span<BoundedMesh> meshes,
+                                                                    const Aim& aim) {
+  const auto task_of = [&](const BoundedMesh& mesh) {
+    return std::pair(mesh.mesh.sharding, aim.horizon_seconds > 0 ? 0 : mesh.mesh.pp);
+  };
+  std::ranges::sort(meshes, {}, [&](const BoundedMesh& mesh) {
+    return std::pair(task_of(mesh), aim.Priority(mesh.bound));
+  });
+  std::vector<std::span<BoundedMesh>> tasks;
+  for (size_t first = 0, end = 0; first < meshes.size(); first = end) {
+    while (end < meshes.size() && task_of(meshes[end]) == task_of(meshes[first])) ++end;
+    tasks.push_back(meshes.subspan(first, end - first));
+  }
+  std::ranges::sort(tasks, {}, [&](const auto& task) { return aim.Priority(task.front().bound); });
+  return tasks;
+}
+
 void CountSearch::Explore(const Aim& aim, double share, Effort& effort) {
   if (effort.ShouldStop()) return;
   if (!listed_) ListMeshes(effort);
 
-  // The most promising meshes go first, so that what they find rules out the others.
   const auto end = std::partition(meshes_.begin(), meshes_.end(), [&](const BoundedMesh& mesh) {
     return findings_.Wants(aim, mesh.bound, pool_->space.FamilyOf(mesh.mesh));
   });
-  std::sort(meshes_.begin(), end, [&](const BoundedMesh& a, const BoundedMesh& b) {
-    return aim.Priority(a.bound) < aim.Priority(b.bound);
-  });
-  const int wanted = static_cast<int>(end - meshes_.begin());
+  const std::vector<std::span<BoundedMesh>> tasks = Tasks({meshes_.begin(), end}, aim);
+  const int wanted = static_cast<int>(tasks.size());
 
   SharedFindings shared(findings_);
   std::atomic<int> next = 0;
@@ -75,9 +91,12 @@ void CountSearch::Explore(const Aim& aim, double share, Effort& effort) {
     if (next >= wanted) return;
     MeshSearch search(pool_->costs, gpus_, aim, shared, effort);
     for (int i = next++; i < wanted && !effort.stopped(); i = next++) {
-      const int replays = search.Explore(meshes_[i].mesh, meshes_[i].bound);
-      evaluated += replays;
-      effort.Advance(share / wanted, replays, search.best_step_seconds());
+      for (auto& [bound, mesh] : tasks[i]) {
+        const int replays = search.Explore(mesh, bound);
+        evaluated += replays;
+        effort.Advance(share / static_cast<double>(end - meshes_.begin()), replays,
+                       search.best_step_seconds());
+      }
     }
   });
   if (wanted == 0) effort.Advance(share, 0, 0);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "core/search/effort.h"
@@ -54,6 +55,7 @@ class CountSearch {
     Mesh mesh;
   };
 
+  static std::vector<std::span<BoundedMesh>> Tasks(std::span<BoundedMesh> meshes, const Aim& aim);
   void ListMeshes(Effort& effort);
   Job JobWithBatch(int global_batch_size) const;
 
