@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <string>
 #include <vector>
 
@@ -6,6 +8,10 @@
 #include "server/embedded.h"
 
 int main(int argc, char** argv) {
+  // The process is short-lived, so it need not grow and trim its heap in small, costly steps.
+  mallopt(M_TOP_PAD, 16 << 20);
+  mallopt(M_TRIM_THRESHOLD, 128 << 20);
+
   const meshplan::cli::LocalService local{
       .start = meshplan::server::StartInProcess,
       .serve_page =

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
-#include <latch>
+#include <memory>
 #include <thread>
 
 #include "absl/strings/str_format.h"
@@ -39,47 +39,60 @@ struct Outcomes {
   double sent_per_second = 0;
 };
 
-// Sends at a fixed rate whatever comes back, as many independent clients would.
+// Sends at a fixed rate whatever comes back, as many independent clients would. Through a
+// completion queue, since gRPC 1.51 can free that of its callback API twice as the last channel
+// closes.
 void Flood(const ServerProcess& server, double per_second, const std::string& right_digest,
            Outcomes& outcomes) {
   struct Call {
     grpc::ClientContext context;
     v1::SearchResponse response;
+    grpc::Status status;
   };
   const auto stub = v1::Planner::NewStub(server.Connect());
+  grpc::CompletionQueue queue;
+  const std::jthread counter([&] {
+    void* tag = nullptr;
+    for (bool ok = false; queue.Next(&tag, &ok);) {
+      const std::unique_ptr<Call> call(static_cast<Call*>(tag));
+      if (call->status.ok()) {
+        ++(Digest(call->response) == right_digest ? outcomes.right : outcomes.wrong);
+      } else {
+        ++(call->status.error_code() == grpc::RESOURCE_EXHAUSTED ? outcomes.refused
+                                                                 : outcomes.failed);
+      }
+    }
+  });
+
   const v1::SearchRequest request = LargeSearch();
   const int calls = static_cast<int>(per_second * kOverloadSeconds);
-  const auto pending = std::make_shared<std::latch>(calls);
   const absl::Time start = absl::Now();
   for (int sent = 0; sent < calls; ++sent) {
     absl::SleepFor(start + absl::Seconds(sent / per_second) - absl::Now());
-    const auto call = std::make_shared<Call>();
+    auto* call = new Call;  // the counter deletes it
     call->context.set_deadline(CallDeadline());
-    const auto count = [&, call, pending](const grpc::Status& status) {
-      if (status.ok()) {
-        ++(Digest(call->response) == right_digest ? outcomes.right : outcomes.wrong);
-      } else {
-        ++(status.error_code() == grpc::RESOURCE_EXHAUSTED ? outcomes.refused : outcomes.failed);
-      }
-      pending->count_down();
-    };
-    stub->async()->Search(&call->context, &request, &call->response, count);
+    stub->AsyncSearch(&call->context, request, &queue)
+        ->Finish(&call->response, &call->status, call);
   }
   outcomes.sent_per_second = calls / absl::ToDoubleSeconds(absl::Now() - start);
-  pending->wait();
+  queue.Shutdown();
 }
 
 bool IsServing(grpc::GenericStub& stub) {
+  grpc::CompletionQueue queue;
   grpc::ClientContext context;
   context.set_deadline(CallDeadline());
   const grpc::Slice empty;
-  const grpc::ByteBuffer request(&empty, 1);
   grpc::ByteBuffer response;
-  const auto answered = std::make_shared<std::promise<bool>>();
-  stub.UnaryCall(&context, "/grpc.health.v1.Health/Check", {}, &request, &response,
-                 [answered](const grpc::Status& status) { answered->set_value(status.ok()); });
+  grpc::Status status;
+  const auto call = stub.PrepareUnaryCall(&context, "/grpc.health.v1.Health/Check",
+                                          grpc::ByteBuffer(&empty, 1), &queue);
+  call->StartCall();
+  call->Finish(&response, &status, &status);
+  void* tag = nullptr;
+  bool ok = false;
   grpc::Slice bytes;
-  return answered->get_future().get() && response.DumpToSingleSlice(&bytes).ok() &&
+  return queue.Next(&tag, &ok) && status.ok() && response.DumpToSingleSlice(&bytes).ok() &&
          std::string(bytes.begin(), bytes.end()) == "\x08\x01";  // status: SERVING
 }
 
