@@ -12,7 +12,7 @@ const PROBLEM = {
 };
 const PHONE = { viewport: { width: 375, height: 740 }, hasTouch: true, isMobile: true };
 
-const isChosen = (page, row) => rows(page).nth(row).locator("[name=plan]").isChecked();
+const untilChosen = (page, row) => rows(page).nth(row).locator("[name=plan]:checked").waitFor();
 
 describe("the views", () => {
   const { open, visit, call } = useFixture();
@@ -53,7 +53,7 @@ describe("the views", () => {
     await rows(page).nth(index).and(page.locator(".lit")).waitFor();
     await page.mouse.down();
     await page.mouse.up();
-    assert.ok(await isChosen(page, index));
+    await untilChosen(page, index);
 
     await rows(page).nth(1).hover();
     const ring = page.locator("g.lit circle");
@@ -171,7 +171,7 @@ describe("the views", () => {
     assert.match(await title(page), /on 128 GPUs/);
     await tabTo(field(page, "Show plan 1"));
     await page.keyboard.press("ArrowDown");
-    assert.ok(await isChosen(page, 1));
+    await untilChosen(page, 1);
     await tabTo(field(page, "Compare with plan 3"));
     await page.keyboard.press("Space");
     await card(page, "Two plans").waitFor();
@@ -195,11 +195,11 @@ describe("the views", () => {
 
   it("fit a phone, and take a tap on the chart", async (t) => {
     const page = await open(t, JOB_B, PHONE);
-    await field(page, "Compare with plan 2").check();
+    await field(page, "Compare with plan 2").tap();
     await settled(page);
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 375);
     const index = await loneliestDot(page);
     await dots(page).nth(index).tap({ force: true });
-    assert.ok(await isChosen(page, index));
+    await untilChosen(page, index);
   });
 });

@@ -34,16 +34,21 @@ export function Figure<Datum>({ label, draw, onPoint, onPick }: Props<Datum>) {
     chart.setAttribute("aria-hidden", "true");
     const pointed = () => (chart.value ?? undefined) as Datum | undefined;
     chart.addEventListener("input", () => onPoint?.(pointed()));
-    const pick = (byMouse: boolean) => (event: Event) => {
+    const isMouse = (event: Event) => (event as PointerEvent).pointerType === "mouse";
+    const pick = (event: Event) => {
       const datum = pointed();
-      const isMouse = (event as PointerEvent).pointerType === "mouse";
-      if (!onPick || datum === undefined || isMouse !== byMouse) return;
+      if (!onPick || datum === undefined) return;
       event.stopImmediatePropagation(); // Plot would pin its tip.
       onPick(datum);
     };
-    chart.addEventListener("pointerdown", pick(true), { capture: true });
-    // A finger picks as it lifts, so that scrolling past the chart picks nothing.
-    chart.addEventListener("pointerup", pick(false));
+    chart.addEventListener("pointerdown", (event) => isMouse(event) && pick(event), {
+      capture: true,
+    });
+    // A finger picks as it lifts, so that scrolling past the chart picks nothing. Plot finds the
+    // datum only in the next frame, which a quick tap does not wait for.
+    chart.addEventListener("pointerup", (event) => {
+      if (!isMouse(event)) requestAnimationFrame(() => pick(event));
+    });
     box.current?.replaceChildren(chart);
   }, [draw, width, onPoint, onPick]);
 
