@@ -27,8 +27,6 @@ constexpr TimePart kTimeParts[] = {{"compute", &TimeBreakdown::compute_seconds},
                                    {"straggler", &TimeBreakdown::straggler_seconds},
                                    {"launch", &TimeBreakdown::launch_seconds}};
 
-double BothPasses(const ChunkTime& time) { return time.forward_seconds + time.backward_seconds; }
-
 template <class Visitor>
 void ForEachUseOfModel(const StepModel& step, Visitor visit) {
   const Layout& layout = step.layout();

@@ -25,6 +25,10 @@ struct ChunkTime {
   double weight_grad_seconds = 0;  // the part of that which a schedule may put off
 };
 
+inline double BothPasses(const ChunkTime& time) {
+  return time.forward_seconds + time.backward_seconds;
+}
+
 struct ChunkMemory {
   double kept_bytes = 0;  // from the forward pass until the backward pass ends
   // On top of all that is kept, this micro-batch's included, at the worst moment of each pass.

@@ -49,7 +49,6 @@ class Appraiser {
  private:
   void SetPp(int pp);
   void Apply(const Branch& branch);
-
   Point PointOf(const StepBound& bound) const;
 
   const SharedCosts& shared_;

@@ -10,8 +10,6 @@ namespace {
 // Passes so long that they hide all the traffic that can be hidden.
 constexpr ChunkTime kEndlessPasses = {1e30, 1e30};
 
-double BothPasses(const ChunkTime& time) { return time.forward_seconds + time.backward_seconds; }
-
 }  // namespace
 
 Bounds::Bounds(const SharedCosts& shared) : shared_(shared), job_(shared.space().pool().job) {}

@@ -82,24 +82,24 @@ void CountSearch::Explore(const Aim& aim, double share, Effort& effort) {
     return findings_.Wants(aim, mesh.bound, pool_->space.FamilyOf(mesh.mesh));
   });
   const std::vector<std::span<BoundedMesh>> tasks = Tasks({meshes_.begin(), end}, aim);
-  const int wanted = static_cast<int>(tasks.size());
+  const int task_count = static_cast<int>(tasks.size());
+  const double share_a_mesh = share / std::max(1.0, static_cast<double>(end - meshes_.begin()));
 
   SharedFindings shared(findings_);
   std::atomic<int> next = 0;
   std::atomic<int64_t> evaluated = 0;
-  tbb::parallel_for(0, std::min(wanted, tbb::this_task_arena::max_concurrency()), [&](int) {
-    if (next >= wanted) return;
+  tbb::parallel_for(0, std::min(task_count, tbb::this_task_arena::max_concurrency()), [&](int) {
+    if (next >= task_count) return;
     MeshSearch search(pool_->costs, gpus_, aim, shared, effort);
-    for (int i = next++; i < wanted && !effort.stopped(); i = next++) {
+    for (int i = next++; i < task_count && !effort.stopped(); i = next++) {
       for (auto& [bound, mesh] : tasks[i]) {
         const int replays = search.Explore(mesh, bound);
         evaluated += replays;
-        effort.Advance(share / static_cast<double>(end - meshes_.begin()), replays,
-                       search.best_step_seconds());
+        effort.Advance(share_a_mesh, replays, search.best_step_seconds());
       }
     }
   });
-  if (wanted == 0) effort.Advance(share, 0, 0);
+  if (task_count == 0) effort.Advance(share, 0, 0);
   evaluated_ = std::min(evaluated_ + evaluated, layouts_);  // passes may meet a layout twice
   searched_ |= !effort.stopped();
 }

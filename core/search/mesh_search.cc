@@ -95,7 +95,6 @@ void MeshSearch::PushRecomputes(int pipeline) {
 
 void MeshSearch::PushSplits(const Node& pipeline) {
   Branch branch = pipeline.branch;
-
   appraiser_.SetPipeline(branch);
   for (const SplitSketch& split : appraiser_.splits()) {
     const Point known = WorstOfBoth(pipeline.bound, floors_[branch.pipeline][branch.split]);

@@ -6,10 +6,7 @@ PartCosts UnshardedCosts(const Pool& pool) {
   // Enough samples to keep experts as busy as they are with EP.
   constexpr Sharding kOneGpu = {.micro_batch_size = 8};
   ShardingCosts costs(pool.job, pool.cluster, kOneGpu, 1);
-  const auto seconds = [&](int unit) {
-    const ChunkTime& time = costs.Cost(unit, {}).time;
-    return time.forward_seconds + time.backward_seconds;
-  };
+  const auto seconds = [&](int unit) { return BothPasses(costs.Cost(unit, {}).time); };
 
   const Model& model = pool.job.model;
   PartCosts parts;
@@ -68,7 +65,7 @@ void SharedCosts::SetLeastTimes(Slot& slot) const {
                                   Variant{.shared_expert_overlap = overlap.shared_experts}}) {
       least = QuickerPasses(least, slot.costs->Cost(use.unit, variant).time);
     }
-    slot.model_seconds += use.passes * (least.forward_seconds + least.backward_seconds);
+    slot.model_seconds += use.passes * BothPasses(least);
     if (use.unit >= kEndUnits) slot.layer = QuickerPasses(slot.layer, least);
   }
 }

@@ -1,13 +1,10 @@
 #include "core/search/views.h"
 
 #include <algorithm>
-#include <limits>
 #include <tuple>
 
 namespace meshplan {
 namespace {
-
-constexpr double kNever = std::numeric_limits<double>::infinity();
 
 // A shortlist leaves the rest of its rows to other meshes.
 constexpr int kMostFrontRows = 7;
@@ -123,7 +120,7 @@ std::vector<double> Horizons(const SearchProblem& problem, std::span<const Count
   const auto weight = [&](const CountSearch& count) {
     return problem.objective == Objective::kCost ? count.gpus() : 1;
   };
-  double best = kNever;
+  double best = kUnbounded;
   for (const CountSearch& count : counts) {
     if (count.fastest() == nullptr) continue;
     best = std::min(best, count.fastest()->point.sample_seconds * weight(count));
@@ -136,7 +133,7 @@ std::vector<double> Horizons(const SearchProblem& problem, std::span<const Count
     if (count.fastest() == nullptr) continue;
     const double own = count.fastest()->point.sample_seconds;
     if (problem.view == View::kFront) {
-      horizon = kNever;
+      horizon = kUnbounded;
     } else if (problem.view == View::kShortlist && own * weight(count) <= best * slack) {
       horizon = std::max(own, best * slack / weight(count));
     } else if (problem.view == View::kPerCount && problem.objective == Objective::kHeadroom) {
